@@ -1,0 +1,243 @@
+//! A checked chart: the states of a workflow file, and of every file that it runs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Expression, Guard, Pattern, Signal, Span, Steps, Template, Value};
+
+/// A workflow that is ready to run.
+#[derive(Debug)]
+pub struct Chart {
+    /// Each file's states in document order, one file after the other.
+    pub(super) states: Vec<State>,
+    /// The main file comes first.
+    pub(super) flows: Vec<Flow>,
+}
+
+/// One workflow file.
+#[derive(Debug)]
+pub struct Flow {
+    pub name: String,
+    /// The path that it was read from.
+    pub file: String,
+    pub source: Arc<str>,
+    pub root: StateId,
+    pub inputs: IndexMap<String, Input>,
+    pub outputs: Vec<String>,
+    /// The origins of `allow`, and those of the file's literal URLs.
+    pub allow: Vec<String>,
+    /// Defaults are filled in. Only the main file's counts.
+    pub budget: Budget,
+    pub may_write: Vec<Pattern>,
+    /// The files that it runs: each as written in `Run`, with its position among the chart's files.
+    pub(super) runs: IndexMap<String, usize>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Input {
+    pub kind: InputKind,
+    pub default: Option<Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum InputKind {
+    Text,
+    Url,
+    Secret,
+    Number,
+    Bool,
+    List,
+}
+
+/// The most that one run may spend.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Budget {
+    pub irreversible: u32,
+    pub planner_calls: u32,
+    pub steps: u64,
+}
+
+/// A state's position in document order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct StateId(pub(super) u32);
+
+/// One state. A file's root is a state too, with an empty path.
+#[derive(Debug)]
+pub struct State {
+    pub name: String,
+    /// The dotted path from its file's root.
+    pub path: String,
+    pub about: Option<String>,
+    pub span: Span,
+    pub parent: Option<StateId>,
+    /// The last of its descendants, or itself.
+    pub(super) last: StateId,
+    pub body: Body,
+    pub entry: Steps,
+    pub exit: Steps,
+    pub expect: Option<Cue>,
+    pub on: Vec<Edge>,
+    /// Where completion leads. With `None` the parent completes, or this region of it.
+    pub next: Option<StateId>,
+    /// Its own, or the nearest that it inherits in its file. With `None` the caller's holds.
+    pub timeout: Option<Duration>,
+    pub retries: u32,
+    pub tab: Option<Tab>,
+    pub history: Option<History>,
+    pub for_each: Option<ForEach>,
+    pub handlers: Vec<Handler>,
+    pub session: Option<Session>,
+    pub verify: Option<Verify>,
+    pub once: Option<Template>,
+}
+
+/// What is inside a state. The lists are never empty.
+#[derive(Debug)]
+pub enum Body {
+    Leaf,
+    Sequence(Vec<StateId>),
+    Regions(Vec<StateId>),
+}
+
+/// A signal and its place in the source.
+#[derive(Clone, Debug)]
+pub struct Cue {
+    pub signal: Signal,
+    pub span: Span,
+}
+
+/// An `On`.
+#[derive(Debug)]
+pub struct Edge {
+    pub signal: Option<Signal>,
+    pub guard: Option<Guard>,
+    pub actions: Steps,
+    pub goal: Goal,
+    pub refused: bool,
+    pub span: Span,
+}
+
+/// Where an [`Edge`] leads.
+#[derive(Debug)]
+pub enum Goal {
+    Stay,
+    To(StateId),
+    Fail(Template),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+pub enum Tab {
+    New,
+    Popup,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+pub enum History {
+    Shallow,
+    Deep,
+}
+
+#[derive(Debug)]
+pub struct ForEach {
+    pub var: String,
+    pub items: Expression,
+}
+
+/// A known interruption.
+#[derive(Debug)]
+pub struct Handler {
+    pub when: Cue,
+    pub actions: Steps,
+    pub then: Then,
+}
+
+/// What becomes of the state that a [`Handler`] interrupted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+pub enum Then {
+    #[default]
+    Continue,
+    Restart,
+}
+
+/// How to tell that a login is lost, and how to get it back.
+#[derive(Debug)]
+pub struct Session {
+    pub expired: Cue,
+    pub renew: Steps,
+    pub lifetime: Option<Duration>,
+}
+
+/// How to find out whether an irreversible action took place.
+#[derive(Debug)]
+pub struct Verify {
+    pub actions: Steps,
+    pub done: Cue,
+    pub not_done: Option<Cue>,
+}
+
+impl Chart {
+    /// The file that the run starts in.
+    pub fn main(&self) -> &Flow {
+        &self.flows[0]
+    }
+
+    pub fn flows(&self) -> &[Flow] {
+        &self.flows
+    }
+
+    /// The file that a state stands in.
+    pub fn flow_of(&self, state: StateId) -> &Flow {
+        &self.flows[self[state].span.file as usize]
+    }
+
+    /// The file that `Run(file)` means in a state.
+    pub fn flow_run_by(&self, state: StateId, file: &str) -> &Flow {
+        &self.flows[self.flow_of(state).runs[file]]
+    }
+
+    pub fn states(&self) -> impl Iterator<Item = (StateId, &State)> {
+        (0..).map(StateId).zip(&self.states)
+    }
+
+    /// A state and those around it, innermost first.
+    pub fn lineage(&self, state: StateId) -> impl Iterator<Item = StateId> {
+        std::iter::successors(Some(state), |&id| self[id].parent)
+    }
+
+    /// Whether `inner` is `outer` or lies inside it.
+    pub fn contains(&self, outer: StateId, inner: StateId) -> bool {
+        (outer..=self[outer].last).contains(&inner)
+    }
+}
+
+impl std::ops::Index<StateId> for Chart {
+    type Output = State;
+
+    fn index(&self, id: StateId) -> &State {
+        &self.states[id.0 as usize]
+    }
+}
+
+impl State {
+    pub fn children(&self) -> &[StateId] {
+        match &self.body {
+            Body::Leaf => &[],
+            Body::Sequence(children) | Body::Regions(children) => children,
+        }
+    }
+
+    /// Whether its entry ends with an irreversible action.
+    pub fn is_irreversible(&self) -> bool {
+        self.entry.last().is_some_and(|step| step.action.is_irreversible())
+    }
+
+    /// Whether it waits for a signal, and does not simply complete when its work is done.
+    pub fn waits(&self) -> bool {
+        let listens = |edge: &Edge| edge.signal.as_ref().is_some_and(|signal| *signal != Signal::Timeout);
+        self.expect.is_some() || matches!(self.body, Body::Leaf) && self.on.iter().any(listens)
+    }
+}

@@ -1,0 +1,4 @@
+//! Long browser tasks, written as statecharts.
+
+pub mod chart;
+pub mod model;

@@ -1,0 +1,23 @@
+//! The words that every other module shares. Pure data: no I/O, clock or randomness.
+//!
+//! Most words come in two forms. The *written* form holds templates, as the author typed them: [`Target`],
+//! [`Action`], [`Signal`]. The *rendered* form holds plain values, and is all that the browser sees:
+//! [`Locator`], [`Gesture`], [`Probe`].
+
+mod action;
+mod gesture;
+mod locator;
+mod network;
+mod page;
+mod signal;
+mod target;
+mod text;
+
+pub use action::{Action, Http, Part, Step, Steps};
+pub use gesture::{Column, DialogReply, Gesture, Hitch, Probe, WatchId};
+pub use locator::{ElementId, Locator, Pattern};
+pub use network::{Answer, Request, RequestId};
+pub use page::{Aim, Control, Overlay, TabId};
+pub use signal::{Guard, Sense, Signal};
+pub use target::Target;
+pub use text::{Expression, Span, Template, Value, Vars};
