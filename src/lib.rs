@@ -1,4 +1,5 @@
 //! Long browser tasks, written as statecharts.
 
+pub mod browser;
 pub mod chart;
 pub mod model;

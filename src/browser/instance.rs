@@ -1,0 +1,78 @@
+//! A browser, started by us or attached to.
+
+use std::sync::{Arc, Mutex};
+
+use serde::de::IgnoredAny;
+use serde_json::json;
+use tokio::sync::mpsc;
+
+use super::connection::Connection;
+use super::launch::Process;
+use super::session::{Fault, Session};
+use super::{Context, Error, Notice, Options, lock};
+use crate::model::Hitch;
+
+/// A running Chromium. It ends when it is closed, or when its last handle and context are dropped.
+#[derive(Clone)]
+pub struct Browser(Arc<Shared>);
+
+struct Shared {
+    connection: Connection,
+    options: Options,
+    /// `None` if the browser is attached, or has been closed.
+    process: Mutex<Option<Process>>,
+}
+
+impl Browser {
+    pub async fn start(options: &Options) -> Result<Self, Error> {
+        let (process, connection) = Process::start(options).await?;
+        match hold_new_tabs(&connection.root()).await {
+            Ok(()) => {}
+            Err(Fault::Crashed) => return Err(process.failure("it ended at once")),
+            Err(fault) => return Err(process.failure(&fault.to_string())),
+        }
+        let process = Mutex::new(Some(process));
+        Ok(Self(Arc::new(Shared { connection, options: options.clone(), process })))
+    }
+
+    /// Makes a place for one run's cookies and tabs. All that it has to say comes in order on `notices`.
+    pub async fn context(&self, notices: mpsc::UnboundedSender<Notice>) -> Result<Context, Hitch> {
+        Context::create(self.clone(), notices).await
+    }
+
+    pub fn is_alive(&self) -> bool {
+        !self.0.connection.ended().is_cancelled()
+    }
+
+    /// Ends the browser and removes its profile. An attached browser is left running.
+    pub async fn close(self) {
+        self.0.connection.close();
+        let process = lock(&self.0.process).take();
+        let _ = tokio::task::spawn_blocking(|| drop(process)).await;
+    }
+
+    pub(super) fn connection(&self) -> &Connection {
+        &self.0.connection
+    }
+
+    pub(super) fn options(&self) -> &Options {
+        &self.0.options
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        self.connection.close();
+    }
+}
+
+/// Has every new tab wait for us, so that no pop-up sends a request unseen.
+async fn hold_new_tabs(root: &Session) -> Result<(), Fault> {
+    let params = json!({
+        "autoAttach": true,
+        "waitForDebuggerOnStart": true,
+        "flatten": true,
+        "filter": [{ "type": "page" }, { "type": "service_worker" }, { "type": "shared_worker" }],
+    });
+    root.call::<IgnoredAny>("Target.setAutoAttach", params).await.map(drop)
+}
