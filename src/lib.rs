@@ -3,3 +3,5 @@
 pub mod browser;
 pub mod chart;
 pub mod model;
+pub mod safety;
+pub mod store;
