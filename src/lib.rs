@@ -2,6 +2,7 @@
 
 pub mod browser;
 pub mod chart;
+pub mod demo;
 pub mod model;
 pub mod safety;
 pub mod store;
