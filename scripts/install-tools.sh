@@ -9,8 +9,8 @@ have cargo || fail "rutter is built with Rust, and \`cargo\` is not on the PATH.
 
 have_browser() {
   local browser
-  for browser in "${RUTTER_BROWSER:-}" chromium-headless-shell chromium chromium-browser google-chrome \
-    google-chrome-stable "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome" \
+  for browser in "${RUTTER_BROWSER:-}" {chromium,chrome}-headless-shell chromium chromium-browser \
+    google-chrome{,-stable} "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome" \
     /Applications/Chromium.app/Contents/MacOS/Chromium; do
     if have "$browser"; then return; fi
   done
