@@ -2,7 +2,9 @@
 
 pub mod browser;
 pub mod chart;
+pub mod cli;
 pub mod demo;
+mod load;
 pub mod model;
 pub mod safety;
 pub mod store;

@@ -1,7 +1,21 @@
-//! From RON to a checked chart. Pure: the caller hands over the text of each file.
+//! From RON to a checked chart, and from its templates to values. Pure: the caller hands over the text of
+//! each file.
 
+mod check;
+mod inputs;
+pub mod limits;
+mod load;
+mod lookup;
+mod problem;
+mod read;
+mod render;
 mod state;
 
+pub use inputs::InputErrors;
+pub use limits::DEFAULT_TIMEOUT;
+pub use problem::Problems;
+pub(crate) use problem::nearest;
+pub use render::{RenderError, Scope};
 pub use state::{
     Body, Budget, Chart, Cue, Edge, Flow, ForEach, Goal, Handler, History, Input, InputKind, Session, State,
     StateId, Tab, Then, Verify,

@@ -1,11 +1,14 @@
 //! A checked chart: the states of a workflow file, and of every file that it runs.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::Problems;
+use super::limits::{DEFAULT_PLANNER_CALLS, DEFAULT_STEPS};
 use crate::model::{Expression, Guard, Pattern, Signal, Span, Steps, Template, Value};
 
 /// A workflow that is ready to run.
@@ -15,14 +18,17 @@ pub struct Chart {
     pub(super) states: Vec<State>,
     /// The main file comes first.
     pub(super) flows: Vec<Flow>,
+    pub(super) warnings: Problems,
+    pub(super) uses_page: bool,
 }
 
 /// One workflow file.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Flow {
     pub name: String,
     /// The path that it was read from.
     pub file: String,
+    /// Its text, with no byte order mark and with plain line feeds.
     pub source: Arc<str>,
     pub root: StateId,
     pub inputs: IndexMap<String, Input>,
@@ -34,6 +40,10 @@ pub struct Flow {
     pub may_write: Vec<Pattern>,
     /// The files that it runs: each as written in `Run`, with its position among the chart's files.
     pub(super) runs: IndexMap<String, usize>,
+    /// Where each line of the source starts.
+    pub(super) lines: Vec<u32>,
+    pub(super) by_path: HashMap<String, StateId>,
+    pub(super) by_name: HashMap<String, Vec<StateId>>,
 }
 
 #[derive(Clone, Debug)]
@@ -60,13 +70,19 @@ pub struct Budget {
     pub steps: u64,
 }
 
+impl Default for Budget {
+    fn default() -> Self {
+        Self { irreversible: 0, planner_calls: DEFAULT_PLANNER_CALLS, steps: DEFAULT_STEPS }
+    }
+}
+
 /// A state's position in document order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct StateId(pub(super) u32);
 
 /// One state. A file's root is a state too, with an empty path.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct State {
     pub name: String,
     /// The dotted path from its file's root.
@@ -96,8 +112,9 @@ pub struct State {
 }
 
 /// What is inside a state. The lists are never empty.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub enum Body {
+    #[default]
     Leaf,
     Sequence(Vec<StateId>),
     Regions(Vec<StateId>),

@@ -5,10 +5,12 @@
 //! [`Locator`], [`Gesture`], [`Probe`].
 
 mod action;
+mod display;
 mod gesture;
 mod locator;
 mod network;
 mod page;
+mod risk;
 mod signal;
 mod target;
 mod text;
@@ -18,6 +20,7 @@ pub use gesture::{Column, DialogReply, Gesture, Hitch, Probe, WatchId};
 pub use locator::{ElementId, Locator, Pattern};
 pub use network::{Answer, Request, RequestId};
 pub use page::{Aim, Control, Overlay, TabId};
+pub use risk::sounds_irreversible;
 pub use signal::{Guard, Sense, Signal};
 pub use target::Target;
 pub use text::{Expression, Span, Template, Value, Vars};

@@ -1,0 +1,131 @@
+//! CSV, read as spreadsheets save it and written so that they take no cell for a formula.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use csv::StringRecord;
+
+/// The delimiters that are tried. Of two that fit as well, the later wins.
+const DELIMITERS: [u8; 4] = [b'|', b',', b';', b'\t'];
+/// How many rows are looked at to find the delimiter and the header.
+const SAMPLE: usize = 50;
+
+/// Named columns, and rows of text.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Table {
+    pub columns: Vec<String>,
+    pub rows: Vec<Row>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Row {
+    /// Its number as a spreadsheet shows it, from 1.
+    pub number: usize,
+    /// One for each column.
+    pub cells: Vec<String>,
+}
+
+impl Table {
+    /// Finds the delimiter unless it is given, and passes over titles above the header and over empty rows.
+    pub fn read(text: &str, delimiter: Option<u8>) -> Result<Self, String> {
+        let (declared, text) = declared_delimiter(text.trim_start_matches('\u{feff}'));
+        let delimiter = delimiter.or(declared).unwrap_or_else(|| find_delimiter(text));
+        // The reader takes an unclosed quote to reach the end, and so it would swallow this last row.
+        let text = format!("{text}\n.");
+        let mut records: Vec<_> = records(&text, delimiter).collect();
+        if let Some((number, _)) = records.pop().filter(|(_, last)| last != &["."][..]) {
+            return Err(format!("a quote in row {number} is never closed"));
+        }
+
+        let widest = records.iter().take(SAMPLE).map(|(_, record)| filled(record)).max().unwrap_or(0);
+        let mut records = records.into_iter().skip_while(|(_, title)| filled(title) * 2 <= widest);
+        let Some((header_row, header)) = records.next() else { return Ok(Self::default()) };
+        let names: Vec<_> = header.iter().map(str::trim).collect();
+        let named: Vec<_> = (0..names.len()).filter(|&at| !names[at].is_empty()).collect();
+        let mut seen = HashSet::new();
+        if let Some(&twice) = named.iter().find(|&&at| !seen.insert(names[at])) {
+            return Err(format!("the header in row {header_row} has two columns named {:?}", names[twice]));
+        }
+
+        let to_row = |(number, record): (usize, StringRecord)| {
+            let is_stray = |&(at, cell): &(usize, &str)| {
+                !cell.trim().is_empty() && names.get(at).is_none_or(|name| name.is_empty())
+            };
+            if let Some((at, _)) = record.iter().enumerate().find(is_stray) {
+                let column = at + 1;
+                return Err(format!(
+                    "row {number} has a value in column {column}, which has no name in row {header_row}"
+                ));
+            }
+            let cells = named.iter().map(|&at| record.get(at).unwrap_or_default().to_owned()).collect();
+            Ok(Row { number, cells })
+        };
+        let rows = records.map(to_row).collect::<Result<_, _>>()?;
+        Ok(Self { columns: named.iter().map(|&at| names[at].to_owned()).collect(), rows })
+    }
+}
+
+/// Writes rows of cells, each made safe to open in a spreadsheet.
+pub(crate) fn write(rows: impl IntoIterator<Item = Vec<String>>, delimiter: u8) -> String {
+    let mut writer = csv::WriterBuilder::new().delimiter(delimiter).flexible(true).from_writer(Vec::new());
+    for row in rows {
+        let cells = row.iter().map(|cell| defuse(cell).into_owned());
+        writer.write_record(cells).expect("memory takes any record");
+    }
+    String::from_utf8_lossy(&writer.into_inner().expect("memory needs no flush")).into_owned()
+}
+
+/// Puts an apostrophe before what a spreadsheet would run. A plain number such as `-5` stays a number.
+fn defuse(cell: &str) -> Cow<'_, str> {
+    let is_number =
+        cell.contains(|c: char| c.is_ascii_digit()) && cell.replace(',', "").parse::<f64>().is_ok();
+    let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+    if is_formula && !is_number || cell.starts_with(['\t', '\r']) {
+        format!("'{cell}").into()
+    } else {
+        cell.into()
+    }
+}
+
+/// Excel's `sep=;` on a first line of its own, and the text after it.
+fn declared_delimiter(text: &str) -> (Option<u8>, &str) {
+    match text.as_bytes() {
+        [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..] => (Some(*delimiter), &text[5..]),
+        _ => (None, text),
+    }
+}
+
+/// The delimiter that splits the most rows just as it splits the header.
+fn find_delimiter(text: &str) -> u8 {
+    let fit = |delimiter: u8| {
+        let sample: Vec<_> = records(text, delimiter).take(SAMPLE).map(|(_, record)| record).collect();
+        let header_at = sample.iter().position(|record| filled(record) > 1)?;
+        let (header, below) = (&sample[header_at], &sample[header_at..]);
+        let alike = below.iter().filter(|record| record.len() == header.len()).count();
+        // Below a single column's header, "1,5" or "Doe, Jane" is a value and not the real header.
+        let is_value = header.iter().any(|cell| cell.trim().parse::<f64>().is_ok()) || alike < 2;
+        (header_at == 0 || !is_value && alike * 2 > below.len()).then_some((alike, header.len()))
+    };
+    let best = DELIMITERS.into_iter().filter_map(|delimiter| Some((fit(delimiter)?, delimiter)));
+    let one_column = || {
+        // Spreadsheets pad short rows, so a delimiter may be there with nothing after it.
+        let pads = |&delimiter: &u8| records(text, delimiter).take(SAMPLE).all(|(_, row)| row.len() > 1);
+        DELIMITERS.into_iter().find(pads).unwrap_or(0)
+    };
+    best.max_by_key(|(fit, _)| *fit).map_or_else(one_column, |(_, delimiter)| delimiter)
+}
+
+/// The rows that have something in them, with their numbers.
+fn records(text: &str, delimiter: u8) -> impl Iterator<Item = (usize, StringRecord)> {
+    let reader = csv::ReaderBuilder::new()
+        .delimiter(delimiter)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(text.as_bytes());
+    // Text in memory, split at an ASCII byte into rows of any length, cannot fail to read.
+    (1..).zip(reader.into_records().flatten()).filter(|(_, record)| filled(record) > 0)
+}
+
+fn filled(record: &StringRecord) -> usize {
+    record.iter().filter(|cell| !cell.trim().is_empty()).count()
+}

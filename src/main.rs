@@ -1,0 +1,5 @@
+//! The `rutter` command.
+
+fn main() -> std::process::ExitCode {
+    rutter::cli::main()
+}
