@@ -2,4 +2,5 @@
 
 mod site;
 
+mod bundled;
 mod demo_site;
