@@ -5,6 +5,7 @@ pub mod chart;
 pub mod cli;
 pub mod demo;
 mod load;
+pub mod machine;
 pub mod model;
 pub mod safety;
 pub mod store;

@@ -92,3 +92,15 @@ impl Signal {
         test(self) || self.parts().iter().any(|part| part.contains(test))
     }
 }
+
+impl Guard {
+    /// Whether it looks at the page.
+    pub fn reads_page(&self) -> bool {
+        match self {
+            Self::Page(_) => true,
+            Self::Not(inner) => inner.reads_page(),
+            Self::All(parts) | Self::Any(parts) => parts.iter().any(Self::reads_page),
+            Self::Expr(_) | Self::In(_) | Self::Custom(..) => false,
+        }
+    }
+}

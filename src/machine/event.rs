@@ -1,0 +1,158 @@
+//! What the machine is told. The journal stores these, so their shape is part of its format.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::chart::StateId;
+use crate::model::{Answer, Hitch, Overlay, RequestId, TabId, Value, Vars, WatchId};
+
+/// Something that happened.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "is", rename_all = "snake_case")]
+pub enum Event {
+    /// The run begins with these inputs. The seed decides the jitter of every backoff.
+    Start {
+        vars: Vars,
+        seed: u64,
+    },
+    /// Only time has passed.
+    Tick,
+    /// A task is about to reach the page or the network. From here on it may not be possible to cancel it.
+    Sent {
+        ticket: Ticket,
+    },
+    Finished {
+        ticket: Ticket,
+        outcome: Outcome,
+    },
+    /// What the browser saw in one look.
+    Readings {
+        readings: Vec<(WatchId, bool)>,
+    },
+    /// A watch would hold, but a modal dialog hides its target.
+    Masked {
+        watch: WatchId,
+        overlay: Overlay,
+    },
+    Navigated {
+        tab: TabId,
+        url: String,
+        new_document: bool,
+        by_post: bool,
+    },
+    /// A write that an action caused is about to leave.
+    Wrote {
+        tab: TabId,
+        id: RequestId,
+        method: String,
+        url: String,
+    },
+    Answered {
+        tab: TabId,
+        answer: Answer,
+    },
+    /// The site asked for a pause. `foreign` if that was some third party of the page's.
+    Limited {
+        tab: TabId,
+        url: String,
+        #[serde(with = "humantime_serde")]
+        wait: Option<Duration>,
+        foreign: bool,
+    },
+    /// A request got no answer.
+    Unreachable {
+        tab: TabId,
+        error: String,
+    },
+    /// A tab died, or with `None` the whole browser.
+    Crashed {
+        tab: Option<TabId>,
+    },
+    /// The page did something that ends the run, such as leaving the allowed origins.
+    Denied {
+        tab: TabId,
+        message: String,
+    },
+    /// The run has to stop for a person.
+    Held {
+        tab: TabId,
+        hold: Hold,
+    },
+    /// A new process takes over, with a new browser, and with what a person has ruled.
+    Resumed {
+        happened: Vec<StateId>,
+        not_happened: Vec<StateId>,
+    },
+    /// A person asks for the undoable actions to be undone.
+    Undo,
+}
+
+/// Names a [`Task`](super::Task).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Ticket(pub u64);
+
+/// How a task ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Done,
+    Value(Value),
+    /// What the ledger says of an irreversible action, which was not sent.
+    Standing(Standing),
+    /// Nothing was sent, and a person must decide.
+    Held(Hold),
+    Hitch(Hitch),
+}
+
+/// What the ledger says of an irreversible action.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    /// It may be sent.
+    Open,
+    /// It took place, in this run or under a `once` key.
+    Done,
+    /// Another run did the same with the same inputs.
+    Repeat { run: String },
+    /// It was attempted this long ago, and nobody knows with what result.
+    InDoubt {
+        run: String,
+        #[serde(with = "humantime_serde")]
+        age: Duration,
+    },
+    /// Another run is in the middle of it.
+    Underway { run: String },
+}
+
+/// Why a run waits for a person.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(tag = "for", rename_all = "snake_case")]
+pub enum Hold {
+    #[error("an irreversible action needs approval: {action}")]
+    Approval { action: String },
+    #[error("the run has used its budget of {limit} irreversible actions")]
+    Budget { limit: u32 },
+    #[error("run {run} has already done this with the same inputs")]
+    Repeat { run: String },
+    #[error("run {run} is doing this right now")]
+    Underway { run: String },
+    #[error("it is not known whether the irreversible action took place: {why}")]
+    Doubt { why: String },
+    #[error("{cause}, and entering the state again could repeat {request}, which the site did not refuse")]
+    Written { cause: String, request: String },
+    #[error("{cause}, and what earlier states did on the page cannot be brought back")]
+    PageLost { cause: String },
+    #[error("it asks: {question}")]
+    Question { var: String, question: String },
+    #[error("the page asks something that only a person may answer: {text:?}")]
+    Overlay { text: String },
+    /// The site, the network or the disk will not serve for now.
+    #[error("{why}")]
+    Unavailable { why: String },
+    #[error("this is a dry run, which held back {action}")]
+    DryRun { action: String },
+    #[error("it was interrupted")]
+    Interrupted,
+}

@@ -1,0 +1,487 @@
+//! Running a list of actions: handing each to the host, and taking in what came of it.
+
+use std::sync::Arc;
+
+use super::arming::{Armed, Want};
+use super::tree::{NodeId, Phase, Role};
+use super::variables::Round;
+use super::watch::Purpose;
+use super::{Context, Effect, Job, Machine, Outcome, Speed, Task, Ticket};
+use crate::chart::StateId;
+use crate::model::{Action, Hitch, Span, Step, Steps, Value, Vars};
+
+/// A node's slow task.
+#[derive(Clone, Debug)]
+pub(super) struct Pending {
+    ticket: Ticket,
+    errand: Errand,
+    pub sent: bool,
+    cancelled: bool,
+}
+
+/// What a slow task is for.
+#[derive(Clone, Debug)]
+pub(super) enum Errand {
+    /// The current step, which arms these signals.
+    Step(Vec<Want>),
+    Look(Vec<Want>),
+    OpenTab,
+    Reopen,
+}
+
+/// What a quick task is for.
+#[derive(Clone, Debug)]
+pub(super) enum Question {
+    Items,
+    Set,
+    Assert,
+    Bind(StateId),
+    PollGuard,
+    EdgeGuard(usize),
+    FailMessage(Span),
+    Once,
+    Standing,
+    Diagnosis,
+}
+
+/// Whether the write rule holds an action to account. What a page sends while one types (a check of the
+/// value, a draft) may be sent again.
+pub(super) fn may_write(action: &Action) -> bool {
+    use Action::*;
+    action.is_irreversible()
+        || matches!(
+            action.core(),
+            Click(_)
+                | DoubleClick(_)
+                | RightClick(_)
+                | Press(_)
+                | Select(..)
+                | Check(_)
+                | Uncheck(_)
+                | Drag(..)
+                | Upload(..)
+                | Download(..)
+                | Js(..)
+                | Http(_)
+                | Call(..)
+                | Run(..)
+                | Poll(..)
+        )
+}
+
+impl Machine {
+    /// Moves a node one step on, if it has work of this speed. Gives whether it did.
+    pub(super) fn advance(&mut self, id: NodeId, speed: Speed) -> bool {
+        let node = &self.tree[id];
+        if node.task.is_some() {
+            return false;
+        }
+        if node.doom.is_some() && !node.is_leaving() {
+            self.begin_exit(id);
+            return true;
+        }
+        if node.hitch.is_some() {
+            return speed == Speed::Slow && self.climb_ladder(id);
+        }
+        match &node.phase {
+            Phase::New => self.enter(id),
+            Phase::Entered => {
+                self.tree[id].phase = Phase::Ready;
+                self.renew_ahead(id);
+            }
+            Phase::Ready => self.begin_script(id),
+            Phase::Arming => {
+                let mut wants = self.upcoming(id, node.next_step, false);
+                wants.retain(|&want| self.can_render(want));
+                match self.ensure_armed(id, wants, speed) {
+                    Armed::Already => self.tree[id].phase = Phase::Script,
+                    armed => return armed == Armed::Now,
+                }
+            }
+            Phase::Script => return self.run_step(id, speed),
+            Phase::Ran => return self.after_script(id, speed),
+            Phase::Children => self.children_done(id),
+            Phase::Waiting if node.role == Role::Verify => {
+                return speed == Speed::Slow && self.judge_verify(id);
+            }
+            Phase::Waiting => return self.await_expect(id, speed),
+            Phase::Finished => return speed == Speed::Slow && self.complete(id),
+            Phase::Done => return false,
+            Phase::Asleep { until, then } => {
+                let (until, then) = (*until, (**then).clone());
+                if !self.reached(until) {
+                    return false;
+                }
+                self.tree[id].phase = then;
+            }
+            Phase::Again(cause) => self.enter_again(id, cause.clone()),
+            Phase::Doubt => self.resolve_doubt(id),
+        }
+        true
+    }
+
+    pub(super) fn begin_script(&mut self, id: NodeId) {
+        let seq = self.next_serial();
+        self.tree[id].start = self.page_mut(id).begin(seq);
+        self.tree[id].phase = Phase::Arming;
+        self.set_mark(id);
+    }
+
+    fn run_step(&mut self, id: NodeId, speed: Speed) -> bool {
+        if self.consult_if_due(id) {
+            return true;
+        }
+        let node = &self.tree[id];
+        let index = node.next_step;
+        let steps = node.steps.clone();
+        let Some(step) = steps.get(index) else {
+            self.tree[id].phase = Phase::Ran;
+            return true;
+        };
+        // The gate has to see an irreversible action, however quick it is.
+        let action = if step.action.is_irreversible() { &step.action } else { step.action.core() };
+        let reads_page = match action {
+            Action::Set(_, expression) => {
+                self.page(id).reopen.is_some() && expression.variables().contains("page")
+            }
+            Action::Assert(guard) => self.lacks_page_for(id, guard),
+            _ => false,
+        };
+        match action {
+            _ if reads_page => return self.ready_tab(id, true),
+            Action::Set(_, expression) => self.ask(id, Job::Evaluate(expression.clone()), Question::Set),
+            Action::Assert(guard) => self.ask(id, Job::Judge(guard.clone()), Question::Assert),
+            Action::Raise(event) => {
+                self.raised.push_back(event.clone());
+                self.step_done(id);
+            }
+            Action::Run(file, _) => {
+                let root = self.chart.flow_run_by(node.state, file).root;
+                self.ask(id, Job::Bind(step.clone()), Question::Bind(root));
+            }
+            Action::Poll(actions, guard, interval) => {
+                let until = self.now.saturating_add(node.timeout);
+                self.push(
+                    id,
+                    Role::Poll { guard: guard.clone(), interval: *interval, until },
+                    actions.clone(),
+                );
+            }
+            Action::Ask(var, _) if node.answers.contains_key(&index) => {
+                self.assign(id, var, node.answers[&index].clone());
+                self.step_done(id);
+            }
+            Action::Wait(_) => {
+                return self.await_signals(id, Some(Purpose::Wait(index)), speed, Self::step_done);
+            }
+            _ if speed == Speed::Quick => return false,
+            _ => self.act(id, step),
+        }
+        true
+    }
+
+    fn act(&mut self, id: NodeId, step: &Step) {
+        let action = &step.action;
+        let leaves_page = matches!(action.core(), Action::Goto(_));
+        if self.arm_live(id, Speed::Slow) != Armed::Already
+            || action.uses_page() && self.ready_tab(id, !leaves_page)
+        {
+            return;
+        }
+        let mut wants = Vec::new();
+        if action.drives_page() {
+            wants = self.upcoming(id, self.tree[id].next_step + 1, true);
+            wants.retain(|&want| self.can_render(want));
+        }
+        let arm = self.arm(self.tree[id].tab, &wants);
+        let node = &self.tree[id];
+        let deed = node.attempt.deed.clone().filter(|_| action.is_irreversible());
+        let job = Job::Act { step: step.clone(), arm, endure: node.dismissals.endured(), deed };
+        self.dispatch(id, job, Errand::Step(wants));
+    }
+
+    pub(super) fn arm_live(&mut self, id: NodeId, speed: Speed) -> Armed {
+        let mut wants = self.live_signals(id);
+        wants.retain(|&want| self.watch(want, self.tree[id].tab).is_none() && self.can_render(want));
+        self.ensure_armed(id, wants, speed)
+    }
+
+    /// Waits for one of the node's signals, or with `None` only for an `On`, until its timeout.
+    pub(super) fn await_signals(
+        &mut self,
+        id: NodeId,
+        purpose: Option<Purpose>,
+        speed: Speed,
+        then: fn(&mut Self, NodeId),
+    ) -> bool {
+        let wants = purpose.map(|purpose| (id, purpose)).into_iter().collect();
+        let armed = match self.ensure_armed(id, wants, speed) {
+            Armed::Already => self.arm_live(id, speed),
+            armed => armed,
+        };
+        if armed != Armed::Already || speed == Speed::Quick {
+            return armed == Armed::Now;
+        }
+        if purpose.is_some_and(|purpose| self.has_seen(id, purpose)) {
+            self.page_mut(id).unobserved = false;
+            then(self, id);
+            return true;
+        }
+        purpose.is_some_and(|purpose| self.unmask(id, purpose)) || self.time_out_if_due(id)
+    }
+
+    pub(super) fn time_out_if_due(&mut self, id: NodeId) -> bool {
+        let node = &mut self.tree[id];
+        let deadline = node.clock.deadline(self.now, node.timeout);
+        let due = self.reached(deadline);
+        if due {
+            self.tree[id].hitch = Some(Hitch::TimedOut(String::new()));
+        }
+        due
+    }
+
+    pub(super) fn step_done(&mut self, id: NodeId) {
+        let index = self.tree[id].next_step;
+        self.record_undo(id);
+        self.drop_watches(id, |watch| watch.purpose == Purpose::Wait(index));
+        self.tree[id].go_to_step(index + 1);
+        self.made_progress(id);
+    }
+
+    pub(super) fn current_step(&self, id: NodeId) -> Option<&Step> {
+        let node = &self.tree[id];
+        node.steps.get(node.next_step)
+    }
+
+    /// Puts a script on top of a node, which goes on when that has run.
+    pub(super) fn push(&mut self, id: NodeId, role: Role, steps: Steps) -> NodeId {
+        let pushed = self.tree.add(Some(id), role, self.tree[id].state, steps);
+        self.tree[id].pushed = Some(pushed);
+        self.tree[id].clock.stop(self.now);
+        pushed
+    }
+
+    fn after_script(&mut self, id: NodeId, speed: Speed) -> bool {
+        if self.tree[id].doom.is_some() {
+            self.remove(id);
+            return true;
+        }
+        match self.tree[id].role.clone() {
+            Role::State => return self.after_entry(id, speed),
+            Role::Verify => self.tree[id].phase = Phase::Waiting,
+            Role::Poll { guard, .. } if self.lacks_page_for(id, &guard) => return self.ready_tab(id, true),
+            Role::Poll { guard, .. } => self.ask(id, Job::Judge(guard), Question::PollGuard),
+            Role::Transition(target) => {
+                let round = self.tree[id].round.take();
+                self.arrive(id, target, round);
+            }
+            Role::Undo | Role::Backdrop => return speed == Speed::Slow && self.undo_done(id),
+            Role::Reaction(_) | Role::Handler { .. } | Role::Renewal { .. } | Role::Overlay => {
+                self.aside_done(id)
+            }
+        }
+        true
+    }
+
+    fn task(&mut self, id: NodeId, job: Job) -> Ticket {
+        let ticket = Ticket(self.next_serial());
+        let node = &self.tree[id];
+        // An action that was interrupted goes on with what is left of its time.
+        let mut clock = node.clock;
+        let is_step = matches!(job, Job::Act { .. });
+        let timeout = if is_step {
+            clock.deadline(self.now, node.timeout).saturating_sub(self.now)
+        } else {
+            node.timeout
+        };
+        let renewing = self.tree.is_within(id, |node| matches!(node.role, Role::Renewal { .. }));
+        let context = Context { state: node.state, tab: node.tab, vars: self.vars_of(id), timeout, renewing };
+        if is_step {
+            self.tree[id].clock = clock;
+        }
+        self.effects.push(Effect::Start(Box::new(Task { ticket, context, job })));
+        ticket
+    }
+
+    /// Starts quick work.
+    pub(super) fn ask(&mut self, id: NodeId, job: Job, question: Question) {
+        self.question = Some((self.task(id, job), id, question));
+    }
+
+    /// Starts slow work.
+    pub(super) fn dispatch(&mut self, id: NodeId, job: Job, errand: Errand) {
+        let ticket = self.task(id, job);
+        self.tree[id].task = Some(Pending { ticket, errand, sent: false, cancelled: false });
+    }
+
+    /// Calls off a node's task. Gives whether it has one, whose answer must then be waited for.
+    pub(super) fn cancel(&mut self, id: NodeId) -> bool {
+        let Some(task) = &mut self.tree[id].task else { return false };
+        if !std::mem::replace(&mut task.cancelled, true) {
+            self.effects.push(Effect::Cancel(task.ticket));
+        }
+        true
+    }
+
+    pub(super) fn owner(&self, ticket: Ticket) -> Option<NodeId> {
+        let mut nodes = self.tree.nodes();
+        Some(nodes.find(|(_, node)| node.task.as_ref().is_some_and(|task| task.ticket == ticket))?.0)
+    }
+
+    pub(super) fn sent(&mut self, ticket: Ticket) {
+        let Some(id) = self.owner(ticket) else { return };
+        let Some(task) = &mut self.tree[id].task else { return };
+        task.sent = true;
+        let Errand::Step(wants) = task.errand.clone() else { return };
+        let Some(action) = self.current_step(id).map(|step| step.action.clone()) else { return };
+        let (tab, now) = (self.tree[id].tab, self.now);
+        for want in wants {
+            if let Some(watch) = self.watch_mut(want, tab) {
+                watch.start(now)
+            }
+        }
+        self.update_redo(id);
+        let looks_on =
+            self.tree.is_within(id, |node| matches!(node.role, Role::Renewal { .. } | Role::Verify));
+        let is_aside =
+            self.tree.is_within(id, |node| matches!(node.role, Role::Handler { .. } | Role::Overlay));
+        let page = self.page_mut(id);
+        // A late write of the state's own last click must not be put down to the overlay that it opened.
+        page.blameless = looks_on || is_aside && !page.touched;
+        match action.core() {
+            Action::Goto(_) => page.reopen = None,
+            Action::Back | Action::Reload => {}
+            input if input.drives_page() && !page.blameless => page.input_sent(input.edits_form()),
+            _ => {}
+        }
+        page.pressed |= may_write(&action) && !page.blameless;
+        self.tree[id].step_sent = true;
+        if action.is_irreversible() {
+            self.deed_sent(id);
+        }
+    }
+
+    pub(super) fn finished(&mut self, ticket: Ticket, outcome: Outcome) {
+        if let Some((_, id, question)) = self.question.take_if(|(asked, ..)| *asked == ticket) {
+            return self.answered(id, question, outcome);
+        }
+        let Some(id) = self.owner(ticket) else { return };
+        let Some(task) = self.tree[id].task.take() else { return };
+        self.tree[id].clock.stop(self.now);
+        match (task.errand, outcome) {
+            (Errand::Step(_), Outcome::Done) => self.acted(id, None),
+            (Errand::Step(_), Outcome::Value(value)) => self.acted(id, Some(value)),
+            (Errand::OpenTab, Outcome::Done) => self.page_mut(id).open = true,
+            (Errand::Reopen, Outcome::Done) => self.reopened(id),
+            (_, Outcome::Done | Outcome::Value(_)) => {}
+            (_, Outcome::Standing(standing)) => self.take_standing(id, standing),
+            (_, Outcome::Held(hold)) => {
+                self.hold_before_step(id);
+                self.pause(id, hold);
+            }
+            (errand, Outcome::Hitch(hitch)) => {
+                if let Errand::Look(wants) = errand {
+                    let tab = self.tree[id].tab;
+                    for (owner, purpose) in wants {
+                        self.drop_watches(owner, |watch| watch.purpose == purpose && watch.tab == tab);
+                    }
+                }
+                if matches!(hitch, Hitch::Cancelled | Hitch::Covered(_)) && task.sent {
+                    self.tree[id].step_sent = false;
+                    self.settle_deed(id, false);
+                }
+                self.tree[id].hitch = Some(hitch).filter(|hitch| *hitch != Hitch::Cancelled);
+            }
+        }
+    }
+
+    fn acted(&mut self, id: NodeId, value: Option<Value>) {
+        let Some(action) = self.current_step(id).map(|step| step.action.clone()) else { return };
+        if let Some((var, value)) = action.assigns().zip(value) {
+            if matches!(action.core(), Action::Ask(..)) {
+                let node = &mut self.tree[id];
+                node.answers.insert(node.next_step, value.clone());
+            }
+            self.assign(id, var, value);
+        }
+        if action.is_irreversible() && self.chart[self.tree[id].state].expect.is_none() {
+            self.settle_deed(id, true);
+        }
+        self.step_done(id);
+    }
+
+    fn answered(&mut self, id: NodeId, question: Question, outcome: Outcome) {
+        let value = match (outcome, &question) {
+            (outcome, Question::Diagnosis) => return self.diagnosed(outcome),
+            (Outcome::Standing(standing), _) => return self.take_standing(id, standing),
+            (Outcome::Held(hold), _) => return self.pause(id, hold),
+            (Outcome::Hitch(hitch), Question::EdgeGuard(index)) => {
+                return self.guard_failed(id, *index, hitch);
+            }
+            (Outcome::Hitch(hitch), Question::FailMessage(span)) => {
+                return self.fail(id, *span, hitch.to_string());
+            }
+            (Outcome::Hitch(hitch), _) => return self.tree[id].hitch = Some(hitch),
+            (Outcome::Value(value), _) => value,
+            (Outcome::Done, _) => Value::default(),
+        };
+        match question {
+            Question::Items => self.take_items(id, &value),
+            Question::Set => self.acted(id, Some(value)),
+            Question::Assert if value.is_true() => self.step_done(id),
+            Question::Assert => self.tree[id].hitch = Some(Hitch::Failed("it does not hold".into())),
+            Question::Bind(root) => self.call(id, root, &value),
+            Question::PollGuard => self.polled(id, value.is_true()),
+            Question::EdgeGuard(index) => {
+                _ = self.tree[id].verdicts.insert(index, (self.epoch, value.is_true()))
+            }
+            Question::FailMessage(span) => self.fail(id, span, value.to_string()),
+            Question::Once => self.take_once(id, value.to_string()),
+            Question::Standing | Question::Diagnosis => {}
+        }
+    }
+
+    fn take_items(&mut self, id: NodeId, value: &Value) {
+        use minijinja::value::ValueKind;
+        let is_list = matches!(value.kind(), ValueKind::Seq | ValueKind::Iterable | ValueKind::Map);
+        let Some(items) = value.try_iter().ok().filter(|_| is_list) else {
+            let message = format!("for_each needs a list, and got {}", value.kind());
+            return self.fail(id, self.chart[self.tree[id].state].span, message);
+        };
+        let node = &mut self.tree[id];
+        node.round = Round::at(items.collect(), 0, self.now);
+        if node.round.is_none() {
+            node.phase = Phase::Finished;
+        }
+    }
+
+    /// Starts the file of a `Run`.
+    fn call(&mut self, id: NodeId, root: StateId, inputs: &Value) {
+        let names = inputs.try_iter().into_iter().flatten();
+        let vars: Vars =
+            names.filter_map(|name| Some((name.to_string(), inputs.get_item(&name).ok()?))).collect();
+        let callee = self.add_state(Some(id), root);
+        self.tree[callee].scope = callee;
+        self.tree[callee].vars = Arc::new(vars);
+        self.tree[id].pushed = Some(callee);
+    }
+
+    fn polled(&mut self, id: NodeId, holds: bool) {
+        let (Role::Poll { interval, until, .. }, Some(caller)) = (&self.tree[id].role, self.tree[id].parent)
+        else {
+            return;
+        };
+        if holds || self.now >= *until {
+            self.remove(id);
+            if holds {
+                self.step_done(caller);
+            } else {
+                self.tree[caller].hitch = Some(Hitch::TimedOut("its guard never held".into()));
+            }
+        } else {
+            let until = self.now.saturating_add(*interval).min(*until);
+            self.tree[id].phase = Phase::Asleep { until, then: Box::new(Phase::Arming) };
+            self.tree[id].go_to_step(0);
+        }
+    }
+}

@@ -1,0 +1,257 @@
+//! Choosing transitions, by the SCXML algorithm: the first enabled `On` of each innermost state or of its
+//! nearest ancestor, less those that conflict.
+
+use super::script::Question;
+use super::states::Arrival;
+use super::tree::{Node, NodeId, Phase, Role};
+use super::watch::Purpose;
+use super::{Job, Machine, Note};
+use crate::chart::{Body, Edge, Goal, StateId};
+use crate::model::{Hitch, Signal};
+
+/// An `On` that can be taken.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Enabled {
+    pub source: NodeId,
+    pub index: usize,
+}
+
+/// A guard has been put to the host, and nothing can be chosen until it answers.
+pub(super) struct Asking;
+
+impl Machine {
+    pub(super) fn take_transitions(&mut self) -> bool {
+        let has_edges = |node: &Node| node.judged && !self.chart[node.state].on.is_empty();
+        let Some(root) = self.tree.root.filter(|_| self.tree.nodes().any(|(_, node)| has_edges(node))) else {
+            return false;
+        };
+        let mut enabled = Vec::new();
+        for tip in self.tree.tips(root) {
+            match self.first_enabled(tip) {
+                Err(Asking) => return true,
+                Ok(found) => enabled.extend(found.filter(|found| !enabled.contains(found))),
+            }
+        }
+        let chosen = self.without_conflicts(enabled);
+        // An `On` that stays in its state needs the stage for its actions, which may take a moment to clear.
+        let chosen: Vec<_> = chosen.into_iter().filter(|&edge| self.clear_stage_for(edge)).collect();
+        for &edge in &chosen {
+            self.use_up_signal(edge);
+        }
+        // One that stays goes last, or another that leaves its state would take its actions away.
+        let (moves, stays): (Vec<_>, Vec<_>) =
+            chosen.iter().partition(|&&edge| self.exit_root(edge).is_some());
+        for &edge in moves.iter().chain(&stays) {
+            if self.question.is_none() && self.is_running() {
+                self.take(edge);
+            }
+        }
+        !chosen.is_empty()
+    }
+
+    fn first_enabled(&mut self, tip: NodeId) -> Result<Option<Enabled>, Asking> {
+        let mut at = Some(tip);
+        while let Some(source) = at {
+            let node = &self.tree[source];
+            at = node.parent;
+            let count = if node.judged { self.chart[node.state].on.len() } else { 0 };
+            for edge in (0..count).map(|index| Enabled { source, index }) {
+                if !self.is_triggered(edge) || self.must_wait(edge) {
+                    continue;
+                }
+                if self.guard_holds(edge)? {
+                    return Ok(Some(edge));
+                }
+                for watch in self.watches_of(edge) {
+                    watch.consume();
+                    watch.declined = true;
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn watches_of(&mut self, edge: Enabled) -> impl Iterator<Item = &mut super::watch::Watch> {
+        self.tree[edge.source]
+            .watches
+            .iter_mut()
+            .filter(move |watch| watch.purpose == Purpose::Edge(edge.index))
+    }
+
+    fn is_triggered(&self, Enabled { source, index }: Enabled) -> bool {
+        let node = &self.tree[source];
+        if self.chart[node.state].on[index].signal.is_none() {
+            return !node.taken.contains(&index);
+        }
+        let mut watches = node.watches.iter().filter(|watch| watch.purpose == Purpose::Edge(index));
+        watches.any(|watch| watch.latched || watch.declined && watch.holds())
+    }
+
+    /// A transition that is under way is finished first, and an `On` does not interrupt its own actions.
+    pub(super) fn must_wait(&self, edge: Enabled) -> bool {
+        let busy =
+            |top, test: fn(&Node) -> bool| self.tree.subtree(top).into_iter().any(|id| test(&self.tree[id]));
+        let is_failing = |(_, node): (_, &Node)| matches!(node.role, Role::Reaction(taken) if matches!(self.edge(taken).goal, Goal::Fail(_)));
+        self.tree.nodes().any(is_failing)
+            || match self.exit_root(edge) {
+                Some(domain) => busy(domain, Node::in_transit),
+                None => busy(edge.source, |node| node.in_transit() || matches!(node.role, Role::Reaction(_))),
+            }
+    }
+
+    pub(super) fn guard_holds(&mut self, Enabled { source, index }: Enabled) -> Result<bool, Asking> {
+        let Some(guard) = &self.chart[self.tree[source].state].on[index].guard else { return Ok(true) };
+        match self.tree[source].verdicts.get(&index) {
+            Some(&(epoch, verdict)) if epoch == self.epoch => Ok(verdict),
+            _ if self.lacks_page_for(source, guard) => Ok(false),
+            _ => {
+                self.ask(source, Job::Judge(guard.clone()), Question::EdgeGuard(index));
+                Err(Asking)
+            }
+        }
+    }
+
+    pub(super) fn guard_failed(&mut self, id: NodeId, index: usize, hitch: Hitch) {
+        if hitch == Hitch::Crashed {
+            self.tree[id].verdicts.insert(index, (self.epoch, false));
+            return self.crashed(Some(self.tree[id].tab));
+        }
+        let span = self.chart[self.tree[id].state].on[index].span;
+        self.fail(id, span, format!("the guard could not be judged: {hitch}"));
+    }
+
+    /// The node below which everything is left. SCXML calls it the transition's domain.
+    fn exit_root(&self, edge: Enabled) -> Option<NodeId> {
+        match self.edge(edge).goal {
+            Goal::Stay | Goal::Fail(_) => None,
+            Goal::To(target) => Some(self.domain(edge.source, target)),
+        }
+    }
+
+    fn edge(&self, Enabled { source, index }: Enabled) -> &Edge {
+        &self.chart[self.tree[source].state].on[index]
+    }
+
+    /// The nearest sequence that holds both the source and the target strictly inside it.
+    pub(super) fn domain(&self, source: NodeId, target: StateId) -> NodeId {
+        let scope = self.tree[source].scope;
+        let mut around = self.tree.lineage(source).skip(1).take_while(|&id| self.tree[id].scope == scope);
+        let holds_target = |&id: &NodeId| {
+            let state = self.tree[id].state;
+            let is_sequence = self.tree[id].is_state() && matches!(self.chart[state].body, Body::Sequence(_));
+            is_sequence && state != target && self.chart.contains(state, target)
+        };
+        around.find(holds_target).unwrap_or(scope)
+    }
+
+    /// Of two that leave the same state, the one from further inside wins, else the earlier.
+    fn without_conflicts(&self, enabled: Vec<Enabled>) -> Vec<Enabled> {
+        let conflict = |a: Enabled, b: Enabled| {
+            let nested = |(a, b)| self.tree.contains(a, b) || self.tree.contains(b, a);
+            self.exit_root(a).zip(self.exit_root(b)).is_some_and(nested)
+        };
+        let mut chosen: Vec<Enabled> = Vec::new();
+        for edge in enabled {
+            let overrides = |other: &Enabled| {
+                other.source != edge.source && self.tree.contains(other.source, edge.source)
+            };
+            if chosen.iter().filter(|&&other| conflict(edge, other)).all(overrides) {
+                chosen.retain(|&other| !conflict(edge, other));
+                chosen.push(edge);
+            }
+        }
+        chosen
+    }
+
+    fn clear_stage_for(&mut self, edge: Enabled) -> bool {
+        let needs_stage = self.exit_root(edge).is_none() && !self.edge(edge).actions.is_empty();
+        !needs_stage || !self.cancel(self.stage_of(edge))
+    }
+
+    /// The node that the actions of an `On` that stays are pushed on.
+    fn stage_of(&self, edge: Enabled) -> NodeId {
+        let node = &self.tree[edge.source];
+        let seen =
+            node.watches.iter().find(|watch| watch.purpose == Purpose::Edge(edge.index) && watch.holds());
+        self.acting_node(edge.source, seen.map_or(node.tab, |watch| watch.tab)).unwrap_or(edge.source)
+    }
+
+    /// One occurrence serves one `On`: the later and outer ones that heard the same do not get it.
+    fn use_up_signal(&mut self, edge: Enabled) {
+        let chart = self.chart.clone();
+        let Some(taken) = &chart[self.tree[edge.source].state].on[edge.index].signal else { return };
+        let is_shared = |part: &Signal| part.parts().is_empty() && taken.contains(&|own| own == part);
+        for source in self.tree.lineage(edge.source).collect::<Vec<_>>() {
+            for (index, on) in chart[self.tree[source].state].on.iter().enumerate() {
+                if on.signal.as_ref().is_some_and(|signal| signal.contains(&is_shared)) {
+                    self.watches_of(Enabled { source, index })
+                        .filter(|w| w.latched || w.declined)
+                        .for_each(|w| w.consume());
+                }
+            }
+        }
+    }
+
+    pub(super) fn take(&mut self, edge: Enabled) {
+        let Enabled { source, index } = edge;
+        let chart = self.chart.clone();
+        let state = self.tree[source].state;
+        let on = &chart[state].on[index];
+        self.note(source, Note::Took { on: index });
+        self.tree[source].verdicts.remove(&index);
+        if !self.count_transition(source) {
+            return;
+        }
+        for id in self.tree.subtree(source) {
+            if on.refused {
+                self.settle_deed(id, false);
+            }
+            if on.signal.is_some() {
+                self.leave_trouble_to_author(id);
+            }
+        }
+        match &on.goal {
+            Goal::Stay | Goal::Fail(_) if !on.actions.is_empty() => {
+                self.push_for(self.stage_of(edge), source, Role::Reaction(edge), on.actions.clone());
+            }
+            Goal::Stay | Goal::Fail(_) => self.after_reaction(edge),
+            &Goal::To(target) => {
+                let node = &self.tree[source];
+                // Going back into itself tries the round again. It does not begin the loop anew.
+                let round = node.round.clone().filter(|_| target == state);
+                let actions = (!on.actions.is_empty()).then(|| (state, on.actions.clone()));
+                let tab = actions.as_ref().map(|_| node.tab);
+                self.transit(source, Arrival { target, actions, tab, round }, false);
+            }
+        }
+    }
+
+    pub(super) fn after_reaction(&mut self, Enabled { source, index }: Enabled) {
+        let on = &self.chart[self.tree[source].state].on[index];
+        match &on.goal {
+            Goal::Fail(message) => {
+                self.ask(source, Job::Render(message.clone()), Question::FailMessage(on.span))
+            }
+            _ => _ = self.tree[source].taken.insert(index),
+        }
+    }
+
+    /// Leaves all that lies between a source and the arrival's target.
+    pub(super) fn transit(&mut self, source: NodeId, arrival: Arrival, silent: bool) {
+        let domain = self.domain(source, arrival.target);
+        if let Some(pushed) = self.tree[domain].pushed {
+            self.doom(pushed, true, None);
+        }
+        let top = self.tree[domain].children.first().copied().unwrap_or_else(|| {
+            // The file's root has no child yet, or no longer: one that was never entered holds the place.
+            let holder = self.add_state(Some(domain), arrival.target);
+            self.tree[domain].children.push(holder);
+            self.tree[domain].phase = Phase::Children;
+            holder
+        });
+        if !silent {
+            self.tree.subtree(top).into_iter().for_each(|id| self.passed(id));
+        }
+        self.doom(top, silent, Some(arrival));
+    }
+}

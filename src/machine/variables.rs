@@ -1,0 +1,108 @@
+//! Variables: their scopes, the rounds of a `for_each`, and putting them back.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::tree::NodeId;
+use super::{Machine, Time};
+use crate::model::{Value, Vars};
+
+/// One round of a `for_each`.
+#[derive(Clone, Debug)]
+pub(super) struct Round {
+    pub items: Arc<[Value]>,
+    pub index: usize,
+    /// The loop variable's value: the item, unless an action has set it since.
+    pub value: Value,
+    /// Rounds share a login.
+    pub logged_in_at: Time,
+}
+
+/// What variables were before they were first changed.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Saved(BTreeMap<String, Option<Value>>);
+
+impl Round {
+    pub fn at(items: Arc<[Value]>, index: usize, logged_in_at: Time) -> Option<Self> {
+        let value = items.get(index)?.clone();
+        Some(Self { items, index, value, logged_in_at })
+    }
+}
+
+impl Saved {
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.0.keys()
+    }
+
+    fn keep(&mut self, name: &str, old: &Option<Value>) {
+        if !self.0.contains_key(name) {
+            self.0.insert(name.into(), old.clone());
+        }
+    }
+}
+
+impl Machine {
+    /// The variables as a node sees them. Regions share theirs, but each keeps its own loop variables.
+    pub(super) fn vars_of(&self, id: NodeId) -> Arc<Vars> {
+        let scope = self.tree[id].scope;
+        let mut vars = self.tree[scope].vars.clone();
+        if self.tree.is_within(id, |node| node.children.len() > 1) {
+            let in_scope = self.tree.lineage(id).map(|id| &self.tree[id]).filter(|node| node.scope == scope);
+            let loops: Vec<_> = in_scope
+                .filter_map(|node| self.chart[node.state].for_each.as_ref().zip(node.round.as_ref()))
+                .collect();
+            for (each, round) in loops.into_iter().rev() {
+                Arc::make_mut(&mut vars).insert(each.var.clone(), round.value.clone());
+            }
+        }
+        vars
+    }
+
+    /// Sets a variable on a node's behalf.
+    pub(super) fn assign(&mut self, id: NodeId, name: &str, value: Value) {
+        let scope = self.tree[id].scope;
+        self.refresh_undos(scope, name, &value);
+        let old = self.put(scope, name, Some(value.clone()));
+        // What a handler or a renewal sets stays set when the state that it interrupted starts over.
+        let mut own = true;
+        let mut at = Some(id);
+        while let Some(id) = at.filter(|&id| self.tree[id].scope == scope) {
+            let node = &mut self.tree[id];
+            own &= !node.is_aside();
+            if own {
+                node.saved.keep(name, &old);
+            }
+            let loops_over_it = self.chart[node.state].for_each.as_ref().is_some_and(|each| each.var == name);
+            if let Some(round) = node.round.as_mut().filter(|_| loops_over_it) {
+                round.value = value.clone();
+            }
+            at = node.parent;
+        }
+        if let Some(mark) = self.page_mut(id).mark.as_mut().filter(|mark| own && mark.scope == scope) {
+            mark.saved.keep(name, &old);
+        }
+    }
+
+    pub(super) fn restore(&mut self, scope: NodeId, saved: Saved) {
+        for (name, value) in saved.0 {
+            self.put(scope, &name, value);
+        }
+    }
+
+    fn put(&mut self, scope: NodeId, name: &str, value: Option<Value>) -> Option<Value> {
+        self.epoch += 1;
+        let vars = Arc::make_mut(&mut self.tree[scope].vars);
+        let old = match value.clone() {
+            Some(value) => vars.insert(name.into(), value),
+            None => vars.remove(name),
+        };
+        let readers =
+            self.tree.nodes().filter(|(_, node)| node.watches.iter().any(|watch| watch.reads.contains(name)));
+        let readers: Vec<_> =
+            readers.filter(|(_, node)| node.scope == scope && old != value).map(|(id, _)| id).collect();
+        for id in readers {
+            self.drop_watches(id, |watch| watch.reads.contains(name));
+        }
+        old
+    }
+}
