@@ -10,6 +10,7 @@ use futures::future::join_all;
 use tokio::sync::mpsc;
 
 use super::network::Traffic;
+use super::relay::Relay;
 use super::routes::OwnerId;
 use super::session::{Event, Session};
 use super::{Browser, Notice, Options};
@@ -34,10 +35,23 @@ impl Context {
         notices: mpsc::UnboundedSender<Notice>,
     ) -> Result<Self, Hitch> {
         let connection = browser.connection().clone();
-        let params = CreateBrowserContextParams { dispose_on_detach: Some(true), ..Default::default() };
-        let id = Some(String::from(connection.root().send(params).await?.browser_context_id));
+        let (mut id, mut relay) = (None, None);
+        if browser.options().attach.is_none() {
+            let started = Relay::start(browser.dialer().clone()).await;
+            let started =
+                started.map_err(|error| Hitch::Failed(format!("cannot listen on loopback: {error}")))?;
+            let params = CreateBrowserContextParams {
+                proxy_server: Some(started.proxy_rules().into()),
+                // Chromium would otherwise reach this machine's own sites directly.
+                proxy_bypass_list: Some("<-loopback>".into()),
+                ..Default::default()
+            };
+            id = Some(String::from(connection.root().send(params).await?.browser_context_id));
+            relay = Some(started);
+        }
         let owner = connection.routes().add_owner(id.clone(), notices.clone());
-        let traffic = Arc::new(Traffic::new(notices.clone()));
+        let traffic =
+            Arc::new(Traffic::new(browser.options(), notices.clone(), relay, browser.transport().clone()));
         Ok(Self(Arc::new(Shared { browser, id, owner, notices, traffic })))
     }
 

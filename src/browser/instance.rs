@@ -7,9 +7,11 @@ use serde_json::json;
 use tokio::sync::mpsc;
 
 use super::connection::Connection;
+use super::http::Transport;
 use super::launch::Process;
+use super::relay::Dialer;
 use super::session::{Fault, Session};
-use super::{Context, Error, Notice, Options, lock};
+use super::{Context, Error, Notice, Options, attach, lock};
 use crate::model::Hitch;
 
 /// A running Chromium. It ends when it is closed, or when its last handle and context are dropped.
@@ -19,20 +21,32 @@ pub struct Browser(Arc<Shared>);
 struct Shared {
     connection: Connection,
     options: Options,
+    transport: Transport,
+    dialer: Dialer,
     /// `None` if the browser is attached, or has been closed.
     process: Mutex<Option<Process>>,
 }
 
 impl Browser {
+    /// Starts a browser, or attaches to the one that the options name.
     pub async fn start(options: &Options) -> Result<Self, Error> {
-        let (process, connection) = Process::start(options).await?;
-        match hold_new_tabs(&connection.root()).await {
-            Ok(()) => {}
-            Err(Fault::Crashed) => return Err(process.failure("it ended at once")),
-            Err(fault) => return Err(process.failure(&fault.to_string())),
-        }
-        let process = Mutex::new(Some(process));
-        Ok(Self(Arc::new(Shared { connection, options: options.clone(), process })))
+        let transport = Transport::new(options)?;
+        let dialer = Dialer::new(options.proxy_url()?.as_ref());
+        let (process, connection) = match &options.attach {
+            Some(address) => (None, attach::connect(address).await?),
+            None => Process::start(options).await.map(|(process, connection)| (Some(process), connection))?,
+        };
+        let browser =
+            Shared { connection, options: options.clone(), transport, dialer, process: Mutex::new(process) };
+        let reason = match hold_new_tabs(&browser.connection.root()).await {
+            Ok(()) => return Ok(Self(Arc::new(browser))),
+            Err(Fault::Crashed) => "it ended at once".into(),
+            Err(fault) => fault.to_string(),
+        };
+        Err(match &*lock(&browser.process) {
+            Some(process) => process.failure(&reason),
+            None => attach::failure(options.attach.as_deref().unwrap_or_default(), reason),
+        })
     }
 
     /// Makes a place for one run's cookies and tabs. All that it has to say comes in order on `notices`.
@@ -53,6 +67,14 @@ impl Browser {
 
     pub(super) fn connection(&self) -> &Connection {
         &self.0.connection
+    }
+
+    pub(super) fn transport(&self) -> &Transport {
+        &self.0.transport
+    }
+
+    pub(super) fn dialer(&self) -> &Dialer {
+        &self.0.dialer
     }
 
     pub(super) fn options(&self) -> &Options {

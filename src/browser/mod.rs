@@ -1,20 +1,27 @@
 //! Chromium: starting it, talking to it, and watching what it sends. Knows nothing of charts.
 
+mod attach;
 mod connection;
 mod context;
+mod cookies;
+mod http;
 mod instance;
 mod launch;
 mod network;
 mod notice;
 mod options;
+mod relay;
 mod routes;
 mod session;
+mod storage;
 mod transport;
 
 pub use context::Context;
+pub use http::{HttpClient, HttpReply, HttpRequest, MAX_BODY};
 pub use instance::Browser;
 pub use notice::{Notice, Verdict};
 pub use options::{Error, Options};
+pub use storage::Storage;
 
 /// Locks a mutex whose data stays usable after a panic elsewhere.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

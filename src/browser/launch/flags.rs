@@ -50,11 +50,14 @@ const FEATURES_OFF: &[&str] = &[
     "WebUIOmniboxFullPopup",
     "RenderDocument",
     "PaintHolding",
+    // A page that has been left would keep its requests open, unwatched.
+    "BackForwardCache",
     // These send requests that no page asked for, or ask for another address than the one given.
     "AutofillServerCommunication",
     "HttpsUpgrades",
     "MediaRouter",
     "OptimizationHints",
+    "Prerender2",
     "Translate",
 ];
 

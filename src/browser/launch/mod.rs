@@ -12,6 +12,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 #[cfg(not(unix))]
 use portable as system;
 use tempfile::TempDir;
@@ -34,8 +35,11 @@ pub(super) struct Process {
 impl Process {
     pub async fn start(options: &Options) -> Result<(Self, Connection), Error> {
         let executable = find::executable(options)?;
+        let preferences = preferences(&options.authorities()?);
         let started = async {
             let profile = private_folder()?;
+            std::fs::create_dir(profile.path().join("Default"))?;
+            std::fs::write(profile.path().join("Default/Preferences"), preferences.to_string())?;
             let mut command = system::command(&executable);
             command.args(flags::for_options(options, profile.path()));
             command.stderr(File::create(profile.path().join(LOG))?);
@@ -61,6 +65,17 @@ impl Process {
         };
         Error::Launch { executable: self.executable.clone(), reason }
     }
+}
+
+/// The authorities become trust anchors, so every other check of a certificate still holds.
+fn preferences(authorities: &[Vec<u8>]) -> serde_json::Value {
+    let authorities: Vec<_> = authorities.iter().map(|der| BASE64_STANDARD.encode(der)).collect();
+    serde_json::json!({
+        "certificates": { "ca_certificates": authorities },
+        // A page must not load another ahead of time, where no verdict is asked.
+        "net": { "network_prediction_options": 2 },
+        "credentials_enable_service": false,
+    })
 }
 
 fn private_folder() -> io::Result<TempDir> {

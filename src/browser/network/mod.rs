@@ -1,27 +1,85 @@
 //! Watches a tab's requests, and holds navigations and writes until the run has judged them.
 
-use std::sync::Arc;
+mod cause;
+mod failure;
+mod hold;
+mod progress;
+mod stand_in;
+mod traffic;
 
-use tokio::sync::mpsc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Instant;
 
-use super::Notice;
+use cause::{Causes, Purpose};
+pub(crate) use failure::Failure;
+pub(super) use failure::{CERTIFICATE_ADVICE, is_limit, root_cause};
+pub(crate) use traffic::Traffic;
+
+use super::lock;
+use super::relay::Guard;
 use super::session::{Event, Session};
-use crate::model::TabId;
-
-/// What the tabs of one context share.
-pub(crate) struct Traffic {
-    notices: mpsc::UnboundedSender<Notice>,
-}
-
-impl Traffic {
-    pub fn new(notices: mpsc::UnboundedSender<Notice>) -> Self {
-        Self { notices }
-    }
-}
+use crate::model::{Answer, TabId};
 
 /// The requests of one tab, with all its frames and workers. A cheap handle; no method blocks.
 #[derive(Clone)]
-pub(crate) struct Network(Arc<Traffic>);
+pub(crate) struct Network(Arc<Shared>);
+
+struct Shared {
+    traffic: Arc<Traffic>,
+    top_frame: String,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    tab: TabId,
+    /// False for a service or shared worker that is watched by itself.
+    has_tab: bool,
+    causes: Causes,
+    /// By the protocol's request id, which stays the same through redirects.
+    exchanges: HashMap<String, Exchange>,
+    serial: u64,
+    holding: usize,
+    offline: bool,
+    navigation: Navigation,
+    /// The loader of the top document.
+    committed: String,
+    /// The same, if that document is the answer to a write.
+    posted_loader: Option<String>,
+}
+
+/// The top frame's latest request.
+#[derive(Default)]
+struct Navigation {
+    loader: String,
+    at_our_request: bool,
+    writes: bool,
+    blocked: bool,
+}
+
+/// A request that has not ended. The browser reports that it is held and the page that it has begun, in
+/// either order.
+#[derive(Default)]
+struct Exchange {
+    /// Of the latest hop.
+    url: String,
+    serial: u64,
+    session: Arc<str>,
+    frame: String,
+    loader: String,
+    /// Whether it keeps the page from being idle.
+    counts: bool,
+    is_script: bool,
+    /// `None` for what is never held, such as an image.
+    purpose: Option<Purpose>,
+    caused: bool,
+    blocked: bool,
+    responded: bool,
+    /// What is known so far of a write that was let out.
+    answer: Option<Answer>,
+    guard: Option<Guard>,
+}
 
 /// What a session is attached to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,76 +105,113 @@ pub(crate) enum News {
     Online,
 }
 
-/// Why a request got no answer.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Failure {
-    /// The run's verdict stopped it.
-    Blocked,
-    /// It was called off, or became a download or a 204.
-    Aborted,
-    /// The network or the site is down; trying later may help. The text is for users.
-    Unreachable(String),
-    /// Trying again would not help, as with a bad certificate. The text is for users.
-    Refused(String),
-}
-
 impl Network {
     /// `top_frame` is the tab's target id. For a pop-up, `tab` is its opener's until it is adopted.
-    pub fn new(traffic: &Arc<Traffic>, _tab: TabId, _top_frame: &str) -> Self {
-        Self(traffic.clone())
+    pub fn new(traffic: &Arc<Traffic>, tab: TabId, top_frame: &str) -> Self {
+        let state = Mutex::new(State { tab, ..State::default() });
+        Self(Arc::new(Shared { traffic: traffic.clone(), top_frame: top_frame.into(), state }))
     }
 
     /// The network of a pop-up that this tab opened. Its first requests count as caused if this tab's do.
-    pub fn for_popup(&self, _top_frame: &str) -> Self {
-        self.clone()
+    pub fn for_popup(&self, top_frame: &str) -> Self {
+        let opener = self.state();
+        let popup = Self::new(&self.0.traffic, opener.tab, top_frame);
+        popup.state().causes = opener.causes.clone();
+        popup.state().causes.take_navigation();
+        popup
     }
 
     /// Names the tab in notices from now on.
-    pub fn adopt(&self, _tab: TabId) {}
+    pub fn adopt(&self, tab: TabId) {
+        self.state().tab = tab;
+        lock(&self.0.traffic.storage).name_tab(&self.0.top_frame, tab);
+    }
 
     /// Sets a new session up, before it runs: requests, and for a tab its viewport, locale and stored data.
-    pub fn enable(&self, _session: &Session, _source: Source) {}
+    pub fn enable(&self, session: &Session, source: Source) {
+        self.0.traffic.set_up(session, source);
+        let mut state = self.state();
+        state.has_tab |= source == Source::Tab;
+        if source != Source::Worker && self.0.traffic.options.attach.is_none() {
+            lock(&self.0.traffic.storage).follow(session, &self.0.top_frame, state.tab);
+        }
+    }
 
     /// Takes every event of the tab's sessions, in order, before the tab itself looks at it. Beside
-    /// `Network.*` and `Fetch.*` it reads `Page.frameNavigated`, `Page.frameDetached` and
-    /// `Target.detachedFromTarget`.
-    pub fn handle(&self, _event: &Event) -> Vec<News> {
-        Vec::new()
+    /// `Network.*`, `Fetch.*` and `DOMStorage.*` it reads `Page.frameNavigated`, `Page.frameDetached`,
+    /// `Inspector.targetCrashed` and `Target.detachedFromTarget`.
+    pub fn handle(&self, event: &Event) -> Vec<News> {
+        super::storage::observe(&self.0.traffic, &self.0.top_frame, event);
+        if event.method == "Fetch.requestPaused" {
+            self.hold(event);
+            return Vec::new();
+        }
+        self.follow(event).unwrap_or_default()
     }
 
     /// Call just before input or a script goes to the page.
-    pub fn gesture_sent(&self) {}
+    pub fn gesture_sent(&self) {
+        let mut state = self.state();
+        state.causes.take_navigation();
+        state.causes.gesture_sent(Instant::now());
+        state.navigation.blocked = false;
+        drop(state);
+        *lock(&self.0.traffic.last_actor) = Arc::downgrade(&self.0);
+    }
 
     /// Call just before a `Goto`, `Back` or `Reload`, in place of [`gesture_sent`](Self::gesture_sent).
-    pub fn navigation_sent(&self) {}
+    pub fn navigation_sent(&self) {
+        let mut state = self.state();
+        state.causes.navigation_sent();
+        state.navigation.blocked = false;
+    }
 
     /// Grows with each request. A response is to a request begun since now if its `serial` is at least this.
     pub fn serial(&self) -> u64 {
-        0
+        self.state().serial
     }
 
     /// How many requests are open, event streams and beacons aside.
     pub fn open_requests(&self) -> usize {
-        0
+        self.state().exchanges.values().filter(|exchange| exchange.counts).count()
     }
 
     /// How many scripts this frame's document has asked for and not yet got.
-    pub fn loading_scripts(&self, _frame: &str) -> usize {
-        0
+    pub fn loading_scripts(&self, frame: &str) -> usize {
+        self.state().exchanges.values().filter(|it| it.is_script && it.frame == frame).count()
     }
 
     /// Whether the document with this loader id is the answer to a write.
-    pub fn by_post(&self, _loader: &str) -> bool {
-        false
+    pub fn by_post(&self, loader: &str) -> bool {
+        let state = self.state();
+        state.posted_loader.as_deref() == Some(loader)
+            || (state.navigation.loader == loader && state.navigation.writes)
     }
 
     /// Whether a request is waiting for its verdict. That time does not count as waiting for the page.
     pub fn is_holding(&self) -> bool {
-        false
+        self.state().holding > 0
     }
 
     /// Reads an error such as `net::ERR_CONNECTION_REFUSED`, as `Page.navigate` gives it.
-    pub fn failure(&self, _url: &str, error: &str) -> Failure {
-        Failure::Unreachable(error.to_owned())
+    pub fn failure(&self, url: &str, error: &str) -> Failure {
+        if self.state().navigation.blocked { Failure::Blocked } else { self.read_error(url, error) }
+    }
+
+    fn read_error(&self, url: &str, error: &str) -> Failure {
+        Failure::read(error, self.0.traffic.relay.as_ref().and_then(|relay| relay.trouble(url)))
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.0.state)
+    }
+}
+
+impl State {
+    fn exchange(&mut self, id: &str, session: &Session) -> &mut Exchange {
+        self.exchanges.entry(id.to_owned()).or_insert_with(|| {
+            self.serial += 1;
+            Exchange { serial: self.serial - 1, session: session.id.clone(), ..Exchange::default() }
+        })
     }
 }

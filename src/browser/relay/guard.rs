@@ -1,0 +1,178 @@
+//! Keeps one request from reaching its site twice.
+
+use std::io::ErrorKind;
+use std::net::TcpStream;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use chromiumoxide::cdp::browser_protocol::network::GetCookiesParams;
+use tokio::sync::SetOnce;
+
+use super::Destination;
+use crate::browser::lock;
+use crate::browser::session::Session;
+
+/// How long after Chromium has written a request the relay may take to see it.
+const MARGIN: Duration = Duration::from_millis(100);
+
+/// How long Chromium may take to report an answer that came just before its connection ended.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// Stands from just before a request is let out until it has ended.
+///
+/// TLS hides which connection carries the request, so each one to its destination that is written to while
+/// it leaves is a *carrier*; nearly always there is one. Once a carrier has ended, whatever Chromium writes
+/// to that destination may be the request again, and is held. If the request turns out to have been
+/// answered, the held bytes go on. If not, their connections are cut, until Chromium gives the request up.
+pub(crate) struct Guard(Arc<Watch>);
+
+/// How a guarded request ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Answered,
+    Failed,
+}
+
+pub(super) struct Watch {
+    pub destination: Destination,
+    session: Session,
+    state: Mutex<State>,
+    ending: SetOnce<Ending>,
+}
+
+#[derive(Default)]
+struct State {
+    carriers: Vec<Arc<Link>>,
+    /// Chromium has begun to write the request.
+    sent: bool,
+    /// No connection that is first written to from now on can be carrying it.
+    carriers_known: bool,
+    cutting: bool,
+}
+
+/// One connection through the relay.
+pub(super) struct Link {
+    browser: Mutex<Option<TcpStream>>,
+    closer: OnceLock<Closer>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Closer {
+    Browser,
+    Site,
+}
+
+impl Guard {
+    pub(super) fn new(destination: Destination, session: Session) -> Self {
+        Self(Arc::new(Watch { destination, session, state: Mutex::default(), ending: SetOnce::new() }))
+    }
+
+    pub(super) fn watch(&self) -> &Arc<Watch> {
+        &self.0
+    }
+
+    /// Takes Chromium's report that it is writing the request. It reports only the first time.
+    pub fn sent(&self) {
+        lock(&self.0.state).sent = true;
+        let watch = self.0.clone();
+        tokio::spawn(async move {
+            tokio::time::sleep(MARGIN).await;
+            if !watch.ending.initialized() {
+                watch.catch_up().await;
+                tokio::time::sleep(MARGIN).await;
+                lock(&watch.state).carriers_known = true;
+            }
+        });
+    }
+
+    pub fn end(self, ending: Ending) {
+        let _ = self.0.ending.set(ending);
+    }
+}
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        let _ = self.0.ending.set(Ending::Failed);
+    }
+}
+
+impl Watch {
+    pub async fn admits(&self, link: Option<&Arc<Link>>) -> bool {
+        if self.ending.initialized() {
+            return true;
+        }
+        if lock(&self.state).cutting {
+            return false;
+        }
+        if self.has_lost_a_carrier() && !self.hold(link.is_some()).await {
+            return false;
+        }
+        let mut state = lock(&self.state);
+        let is_new = |link: &&Arc<Link>| !state.carriers.iter().any(|carrier| Arc::ptr_eq(carrier, link));
+        if let Some(link) = link.filter(|_| !state.carriers_known).filter(is_new) {
+            state.carriers.push(link.clone());
+        }
+        true
+    }
+
+    fn has_lost_a_carrier(&self) -> bool {
+        lock(&self.state).carriers.iter().any(|carrier| carrier.closer().is_some())
+    }
+
+    /// Waits to learn whether what is held is harmless.
+    async fn hold(&self, has_bytes: bool) -> bool {
+        let grace = async {
+            tokio::time::sleep(GRACE).await;
+            self.catch_up().await;
+        };
+        tokio::select! { _ = self.ending.wait() => {}, () = grace => {} }
+        let mut state = lock(&self.state);
+        match self.ending.get() {
+            Some(Ending::Answered) => true,
+            // Chromium also closes a carrier when the request is called off, and then repeats nothing.
+            Some(Ending::Failed) => {
+                !has_bytes || state.carriers.iter().all(|carrier| carrier.closer() != Some(Closer::Site))
+            }
+            // The request has not left yet, so the connections that ended were carrying others.
+            None if !state.sent => {
+                state.carriers.retain(|carrier| carrier.closer().is_none());
+                true
+            }
+            None => {
+                state.cutting |= state.carriers.iter().any(|carrier| carrier.closer().is_some());
+                !state.cutting
+            }
+        }
+    }
+
+    /// Makes a round trip through Chromium's network service, so that what it was doing is done and reported.
+    async fn catch_up(&self) {
+        let _ = self.session.send(GetCookiesParams { urls: Some(vec!["http://localhost/".into()]) }).await;
+    }
+}
+
+impl Link {
+    /// `browser` is a second handle on Chromium's end, which must not block.
+    pub fn new(browser: TcpStream) -> Self {
+        Self { browser: Mutex::new(Some(browser)), closer: OnceLock::new() }
+    }
+
+    pub fn close(&self, closer: Closer) {
+        let _ = self.closer.set(closer);
+    }
+
+    /// Lets go of the socket, which would stay open for as long as a guard remembers the link.
+    pub fn release(&self) {
+        lock(&self.browser).take();
+    }
+
+    /// After a 408 Chromium closes one connection and writes to the next at once, and the task of the second
+    /// may run first. So this asks the socket itself.
+    fn closer(&self) -> Option<Closer> {
+        let peeked = lock(&self.browser).as_ref().map(|socket| socket.peek(&mut [0]).map_err(|it| it.kind()));
+        if !matches!(peeked, Some(Ok(1..) | Err(ErrorKind::WouldBlock))) {
+            self.close(Closer::Browser);
+        }
+        self.closer.get().copied()
+    }
+}

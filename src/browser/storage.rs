@@ -1,0 +1,242 @@
+//! Saves and restores what keeps a run logged in: cookies, local storage and session storage.
+//!
+//! Web storage can be read only while a document of its origin is open. So each change is mirrored here as it
+//! happens, and saving costs one round trip, for the cookies. Restored items are put in place by a script, just
+//! before their origin's first document runs. IndexedDB is not kept, nor the storage of third-party frames.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::sync::Arc;
+
+use chromiumoxide::cdp::browser_protocol::page::{
+    AddScriptToEvaluateOnNewDocumentParams, AddScriptToEvaluateOnNewDocumentReturns,
+    RemoveScriptToEvaluateOnNewDocumentParams,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::cookies::Cookie;
+use super::network::Traffic;
+use super::session::{Event, Reply, Session};
+use super::{Context, lock};
+use crate::model::{Hitch, TabId};
+
+const SEED: &str = include_str!("seed.js");
+
+/// A context's cookies and web storage. It holds logins: keep it as private as a password.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Storage {
+    cookies: Vec<Cookie>,
+    local: Origins,
+    /// By the number of the tab.
+    session: BTreeMap<String, Origins>,
+}
+
+/// Items, by origin.
+type Origins = BTreeMap<String, BTreeMap<String, String>>;
+
+impl Context {
+    /// Empty for an attached browser: it keeps its logins itself, and they are not a run's to copy.
+    pub async fn save(&self) -> Result<Storage, Hitch> {
+        if self.id().is_none() {
+            return Ok(Storage::default());
+        }
+        let cookies = self.cookies().await?;
+        let web = lock(&self.traffic().storage);
+        Ok(Storage { cookies, local: web.local.items.clone(), session: web.session_items() })
+    }
+
+    /// Puts saved data into a context that has loaded no page yet. An attached browser is left as it is.
+    pub async fn restore(&self, storage: &Storage) -> Result<(), Hitch> {
+        if self.id().is_none() {
+            return Ok(());
+        }
+        lock(&self.traffic().storage).restore(storage);
+        self.set_cookies(&storage.cookies).await
+    }
+}
+
+impl Storage {
+    pub(super) fn of_cookies(cookies: Vec<Cookie>) -> Self {
+        Self { cookies, ..Self::default() }
+    }
+
+    pub(super) fn cookies(&self) -> &[Cookie] {
+        &self.cookies
+    }
+}
+
+impl fmt::Debug for Storage {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "Storage({} cookies, local storage of {:?})", self.cookies.len(), self.local.keys())
+    }
+}
+
+/// The mirror of one context's web storage.
+#[derive(Default)]
+pub(super) struct WebStorage {
+    local: Area,
+    /// By target id.
+    tabs: HashMap<String, TabStorage>,
+    /// Restored session storage whose tab has not been opened yet, by the number of the tab.
+    unclaimed: BTreeMap<String, Origins>,
+}
+
+struct TabStorage {
+    /// `None` for a pop-up that has not been adopted.
+    name: Option<TabId>,
+    area: Area,
+    /// The tab's own first.
+    sessions: Vec<Session>,
+}
+
+/// Local storage, or one tab's session storage.
+#[derive(Default)]
+struct Area {
+    items: Origins,
+    /// Restored origins that no tab has opened yet, with the scripts that wait for them.
+    unseeded: BTreeMap<String, Vec<(Session, Reply<AddScriptToEvaluateOnNewDocumentReturns>)>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Change {
+    storage_id: AreaId,
+    key: Option<String>,
+    new_value: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct AreaId {
+    storage_key: String,
+    is_local_storage: bool,
+}
+
+/// Takes an event of the tab whose target id is `top_frame`.
+pub(super) fn observe(traffic: &Arc<Traffic>, top_frame: &str, event: &Event) -> Option<()> {
+    let web = || lock(&traffic.storage);
+    match event.method {
+        "Page.frameNavigated" => {
+            let frame = &event.decode::<serde_json::Value>()?["frame"];
+            if frame["id"] == top_frame {
+                web().opened(top_frame, frame["securityOrigin"].as_str()?);
+            }
+        }
+        "Target.detachedFromTarget" => {
+            web().detached(top_frame, event.decode::<serde_json::Value>()?["sessionId"].as_str()?);
+        }
+        method if method.starts_with("DOMStorage.") => web().change(top_frame, event.decode()?)?,
+        _ => {}
+    }
+    Some(())
+}
+
+impl WebStorage {
+    /// Begins to mirror what a session's documents store.
+    pub fn follow(&mut self, session: &Session, top_frame: &str, tab: TabId) {
+        session.tell("DOMStorage.enable", json!({}));
+        if !self.tabs.contains_key(top_frame) {
+            // A pop-up comes under its opener's name.
+            let name = self.tabs.values().all(|other| other.name != Some(tab)).then_some(tab);
+            let restored = name.and_then(|name| self.unclaimed.remove(&name.0.to_string()));
+            let area = Area::restored(restored.unwrap_or_default());
+            self.tabs.insert(top_frame.into(), TabStorage { name, area, sessions: Vec::new() });
+        }
+        self.local.seed("localStorage", session);
+        if let Some(tab) = self.tabs.get_mut(top_frame) {
+            tab.area.seed("sessionStorage", session);
+            tab.sessions.push(session.clone());
+        }
+    }
+
+    pub fn name_tab(&mut self, top_frame: &str, name: TabId) {
+        if let Some(tab) = self.tabs.get_mut(top_frame) {
+            tab.name = Some(name);
+        }
+    }
+
+    fn restore(&mut self, storage: &Storage) {
+        self.local = Area::restored(storage.local.clone());
+        self.unclaimed = storage.session.clone();
+        for tab in self.tabs.values_mut() {
+            let restored = tab.name.and_then(|name| self.unclaimed.remove(&name.0.to_string()));
+            tab.area = Area::restored(restored.unwrap_or_default());
+            for session in &tab.sessions {
+                self.local.seed("localStorage", session);
+                tab.area.seed("sessionStorage", session);
+            }
+        }
+    }
+
+    fn session_items(&self) -> BTreeMap<String, Origins> {
+        let open = self.tabs.values().filter(|tab| !tab.area.items.is_empty());
+        let open = open.filter_map(|tab| Some((tab.name?.0.to_string(), tab.area.items.clone())));
+        self.unclaimed.clone().into_iter().chain(open).collect()
+    }
+
+    fn change(&mut self, top_frame: &str, change: Change) -> Option<()> {
+        // The key of a third-party frame's storage goes on after the slash, with the site that embeds it.
+        let origin = change.storage_id.storage_key.strip_suffix('/')?;
+        let area = if change.storage_id.is_local_storage {
+            &mut self.local
+        } else {
+            &mut self.tabs.get_mut(top_frame)?.area
+        };
+        let items = area.items.entry(origin.into()).or_default();
+        match (change.key, change.new_value) {
+            (Some(key), Some(value)) => drop(items.insert(key, value)),
+            (Some(key), None) => drop(items.remove(&key)),
+            (None, _) => items.clear(),
+        }
+        if items.is_empty() {
+            area.items.remove(origin);
+        }
+        Some(())
+    }
+
+    fn opened(&mut self, top_frame: &str, origin: &str) {
+        self.local.stop_seeding(origin);
+        if let Some(tab) = self.tabs.get_mut(top_frame) {
+            tab.area.stop_seeding(origin);
+        }
+    }
+
+    fn detached(&mut self, top_frame: &str, session: &str) {
+        let Some(tab) = self.tabs.get_mut(top_frame) else { return };
+        if tab.sessions.first().is_some_and(|own| own.id() == session) {
+            self.tabs.remove(top_frame);
+        } else {
+            tab.sessions.retain(|other| other.id() != session);
+        }
+        self.local.unseeded.values_mut().for_each(|scripts| scripts.retain(|(it, _)| it.id() != session));
+    }
+}
+
+impl Area {
+    fn restored(items: Origins) -> Self {
+        Self { unseeded: items.keys().map(|origin| (origin.clone(), Vec::new())).collect(), items }
+    }
+
+    fn seed(&mut self, kind: &str, session: &Session) {
+        for (origin, scripts) in &mut self.unseeded {
+            let items = Vec::from_iter(self.items.get(origin).into_iter().flatten());
+            let source = format!("{{ {SEED}\nseed(...{}); }}", json!([origin, kind, items]));
+            let mut script = AddScriptToEvaluateOnNewDocumentParams::new(source);
+            script.world_name = Some("rutter-seed".into());
+            scripts.push((session.clone(), session.send(script)));
+        }
+    }
+
+    /// Otherwise a later document would get back what the page has removed, as on logging out.
+    fn stop_seeding(&mut self, origin: &str) {
+        for (session, script) in self.unseeded.remove(origin).unwrap_or_default() {
+            tokio::spawn(async move {
+                if let Ok(script) = script.await {
+                    session.post(RemoveScriptToEvaluateOnNewDocumentParams::new(script.identifier));
+                }
+            });
+        }
+    }
+}
