@@ -4,6 +4,7 @@ pub mod browser;
 pub mod chart;
 pub mod cli;
 pub mod demo;
+mod diagram;
 mod load;
 pub mod machine;
 pub mod model;

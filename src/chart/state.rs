@@ -257,4 +257,15 @@ impl State {
         let listens = |edge: &Edge| edge.signal.as_ref().is_some_and(|signal| *signal != Signal::Timeout);
         self.expect.is_some() || matches!(self.body, Body::Leaf) && self.on.iter().any(listens)
     }
+
+    /// Whether it can complete, as far as can be told without looking at its children.
+    pub(crate) fn may_complete(&self) -> bool {
+        self.expect.is_some() || self.for_each.is_some() || !self.waits() && self.sure_goal().is_none()
+    }
+
+    /// Where it is sure to go, because an `On` has neither signal nor guard.
+    pub(super) fn sure_goal(&self) -> Option<&Goal> {
+        let is_sure = |edge: &&Edge| edge.signal.is_none() && edge.guard.is_none();
+        self.on.iter().find(is_sure).map(|edge| &edge.goal).filter(|goal| !matches!(goal, Goal::Stay))
+    }
 }

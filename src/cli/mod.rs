@@ -1,6 +1,7 @@
 //! The command line: one file for each command.
 
 mod check;
+mod viz;
 
 use std::process::ExitCode;
 
@@ -20,6 +21,8 @@ struct Cli {
 enum Command {
     /// Find the mistakes in workflows without running them
     Check(check::Args),
+    /// Draw a workflow
+    Viz(viz::Args),
 }
 
 /// Carries out the command that the process was started with.
@@ -28,6 +31,7 @@ pub fn main() -> ExitCode {
     _ = miette::set_hook(Box::new(|_| Box::new(miette::MietteHandlerOpts::new().wrap_lines(false).build())));
     let outcome = match Cli::parse().command {
         Command::Check(args) => check::execute(args),
+        Command::Viz(args) => viz::execute(args),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("{error:?}");

@@ -8,7 +8,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, Reversed};
 
 use crate::chart::problem::Findings;
-use crate::chart::{Body, Chart, Edge, Goal, State, StateId};
+use crate::chart::{Body, Chart, Goal, State, StateId};
 
 /// A moment in a state's life. The graph has a node for each, for each state.
 #[derive(Clone, Copy)]
@@ -65,7 +65,7 @@ impl<'a> Routes<'a> {
         let reached = |id, moment| forward.discovered.contains(self.node(id, moment).index());
 
         let mut backward = Dfs::new(&self.graph, self.node(self.root, Completed));
-        let gives_up = |state: &State| matches!(sure_goal(state), Some(Goal::Fail(_)));
+        let gives_up = |state: &State| matches!(state.sure_goal(), Some(Goal::Fail(_)));
         backward
             .stack
             .extend(self.states().filter(|(_, it)| gives_up(it)).map(|(id, _)| self.node(id, Entered)));
@@ -152,8 +152,8 @@ impl<'a> Routes<'a> {
     fn connect(&mut self, id: StateId, state: &State) {
         self.link((id, Entered), (id, Active));
         match &state.body {
-            Body::Leaf if state.waits() || sure_goal(state).is_some() => {}
-            Body::Leaf => self.link((id, Entered), (id, Completed)),
+            Body::Leaf if state.may_complete() => self.link((id, Entered), (id, Completed)),
+            Body::Leaf => {}
             Body::Sequence(children) => self.link((id, Entered), (children[0], Entered)),
             Body::Regions(regions) => {
                 self.link((id, Entered), (id, Forked));
@@ -202,10 +202,4 @@ fn inside(chart: &Chart, outer: StateId) -> impl Iterator<Item = (StateId, &Stat
 
 fn targets(state: &State) -> impl Iterator<Item = StateId> {
     state.on.iter().filter_map(|edge| if let Goal::To(target) = edge.goal { Some(target) } else { None })
-}
-
-/// Where a state is sure to go, because an `On` has neither signal nor guard.
-fn sure_goal(state: &State) -> Option<&Goal> {
-    let is_sure = |edge: &&Edge| edge.signal.is_none() && edge.guard.is_none();
-    state.on.iter().find(is_sure).map(|edge| &edge.goal).filter(|goal| !matches!(goal, Goal::Stay))
 }
