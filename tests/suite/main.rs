@@ -3,4 +3,7 @@
 mod site;
 
 mod bundled;
+mod chart;
+mod check_and_viz;
 mod demo_site;
+mod templates;
