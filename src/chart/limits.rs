@@ -26,6 +26,8 @@ pub const MAX_PROBLEMS: usize = 50;
 
 /// The operators in a row, such as `a + b + c`, with no comma between them.
 pub const MAX_OPERATORS: usize = 200;
+/// The `{% elif %}` tags of one template.
+pub const MAX_BRANCHES: usize = 100;
 /// The work of one template or expression, in MiniJinja's fuel: one for an instruction or for 64 bytes.
 pub const MAX_FUEL: u64 = 5_000_000;
 /// The size of what one template or expression gives.

@@ -163,6 +163,9 @@ fn what_is_past_a_limit_is_refused() {
         let state = format!(r#"State(name: "a", entry: [Set("x", "{}1")])"#, chain.repeat(50_000));
         assert!(error(&workflow("", &state)).contains("operators"), "{chain}");
     }
+    let branches = format!("{{% if 1 %}}{}{{% endif %}}", "{% elif 1 %}".repeat(5000));
+    let state = format!(r#"State(name: "a", entry: [Press("{branches}")])"#);
+    assert!(error(&workflow("", &state)).contains("`elif` branches"));
     let endless =
         Chart::load("f", |path| Ok(workflow("", &format!(r#"State(name: "a", entry: [Run("{path}f")])"#))));
     assert!(endless.unwrap_err().to_string().contains(&format!("{MAX_RUN_DEPTH} deep")));

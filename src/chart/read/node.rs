@@ -28,6 +28,10 @@ impl<'a> Node<'a> {
             let message = match error.code {
                 ron::Error::ExceededRecursionLimit => format!("brackets nest more than {MAX_NESTING} deep"),
                 ron::Error::Eof => "the file ends too early".to_owned(),
+                // Text that is pasted from a page or a word processor brings curly quotes and odd spaces.
+                _ if let Some(odd) = source[at..].chars().next().filter(|c| !c.is_ascii() || *c == '\0') => {
+                    format!("the character {odd:?} (U+{:04X}) cannot stand here", odd as u32)
+                }
                 code => format!("this is not valid RON: {code}"),
             };
             (at..at + found, message)

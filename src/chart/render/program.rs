@@ -11,7 +11,7 @@ use minijinja::{AutoEscape, Error, Value};
 
 use super::engine::{self, ENGINE, FILTERS, HOLE, INSERT, TESTS};
 use super::{RenderError, filters, order, refusal};
-use crate::chart::limits::MAX_OPERATORS;
+use crate::chart::limits::{MAX_BRANCHES, MAX_OPERATORS};
 use crate::chart::nearest;
 use crate::model::Template;
 
@@ -124,6 +124,9 @@ fn prepare(source: &str, syntax: Syntax) -> Result<String, Error> {
     }
     let tokens = machinery::tokenize(source, syntax == Syntax::Expression, ENGINE.syntax().clone());
     let tokens: Vec<_> = tokens.collect::<Result<_, _>>()?;
+    if tokens.iter().filter(|(token, _)| matches!(token, Token::Ident("elif"))).count() > MAX_BRANCHES {
+        return Err(refusal(format!("more than {MAX_BRANCHES} `elif` branches")));
+    }
     // For each open bracket, the operators since its last comma.
     let mut chains = vec![0];
     for (token, _) in &tokens {

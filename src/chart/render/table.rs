@@ -33,7 +33,7 @@ impl Table {
         // The reader takes an unclosed quote to reach the end, and so it would swallow this last row.
         let text = format!("{text}\n.");
         let mut records: Vec<_> = records(&text, delimiter).collect();
-        if let Some((number, _)) = records.pop().filter(|(_, last)| last != &["."][..]) {
+        if let Some((number, _)) = records.pop().filter(|(_, last)| !last.iter().eq(["."])) {
             return Err(format!("a quote in row {number} is never closed"));
         }
 
