@@ -63,6 +63,9 @@ impl Context {
             Some(id) => drop(root.send(DisposeBrowserContextParams::new(id.to_owned())).await),
             None => drop(join_all(targets.into_iter().map(|id| root.send(CloseTargetParams::new(id)))).await),
         }
+        if let Some(relay) = &self.0.traffic.relay {
+            relay.stop();
+        }
     }
 
     /// Sets who gets this context's events; do so before its first tab is made. They are:

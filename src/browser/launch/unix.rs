@@ -2,7 +2,7 @@
 
 use std::io;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -33,6 +33,7 @@ pub(super) fn command(executable: &Path) -> Command {
 pub(super) struct Tree {
     browser: Child,
     janitor: Option<Child>,
+    profile: PathBuf,
 }
 
 impl Tree {
@@ -41,7 +42,7 @@ impl Tree {
             command.env("TMPDIR", profile);
         }
         let browser = command.stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0).spawn()?;
-        let mut tree = Self { browser, janitor: None };
+        let mut tree = Self { browser, janitor: None, profile: profile.into() };
         let mut janitor = Command::new("/bin/sh");
         janitor.args(["-c", JANITOR]).arg(tree.browser.id().to_string()).arg(profile);
         janitor.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
@@ -57,9 +58,13 @@ impl Tree {
 impl Drop for Tree {
     fn drop(&mut self) {
         // A child is not reaped before this, so its id cannot have passed to another process.
-        for child in std::iter::once(&mut self.browser).chain(&mut self.janitor) {
+        let end = |child: &mut Child| {
             let _ = kill_process_group(Pid::from_child(child), Signal::KILL);
             let _ = child.wait();
-        }
+        };
+        end(&mut self.browser);
+        // The browser's own children cannot be waited for, and one may finish a last write.
+        let _ = (0..3).any(|_| std::fs::remove_dir_all(&self.profile).is_ok());
+        self.janitor.iter_mut().for_each(end);
     }
 }

@@ -16,7 +16,7 @@ pub(crate) struct Traffic {
     pub(super) options: Options,
     pub(super) notices: mpsc::UnboundedSender<Notice>,
     /// `None` in an attached browser.
-    pub(super) relay: Option<Relay>,
+    pub(in crate::browser) relay: Option<Relay>,
     pub(super) transport: Transport,
     /// The tab of the latest gesture. A worker that belongs to no tab is taken to work for that one.
     pub(super) last_actor: Mutex<Weak<super::Shared>>,

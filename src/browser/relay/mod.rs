@@ -41,7 +41,7 @@ const CHUNK: usize = 32 * 1024;
 pub(super) struct Relay {
     shared: Arc<Shared>,
     rules: String,
-    _listeners: JoinSet<()>,
+    listeners: Mutex<JoinSet<()>>,
 }
 
 struct Shared {
@@ -75,7 +75,11 @@ impl Relay {
             rules.push(format!("{scheme}=socks5://{}", listener.local_addr()?));
             listeners.spawn(accept(listener, speech, shared.clone()));
         }
-        Ok(Self { shared, rules: rules.join(";"), _listeners: listeners })
+        Ok(Self { shared, rules: rules.join(";"), listeners: Mutex::new(listeners) })
+    }
+
+    pub fn stop(&self) {
+        lock(&self.listeners).abort_all();
     }
 
     /// The relay's addresses, as Chromium's proxy setting.
