@@ -6,7 +6,6 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
-use std::sync::Arc;
 
 use chromiumoxide::cdp::browser_protocol::page::{
     AddScriptToEvaluateOnNewDocumentParams, AddScriptToEvaluateOnNewDocumentReturns,
@@ -83,6 +82,7 @@ pub(super) struct WebStorage {
     unclaimed: BTreeMap<String, Origins>,
 }
 
+#[derive(Default)]
 struct TabStorage {
     /// `None` for a pop-up that has not been adopted.
     name: Option<TabId>,
@@ -115,7 +115,7 @@ struct AreaId {
 }
 
 /// Takes an event of the tab whose target id is `top_frame`.
-pub(super) fn observe(traffic: &Arc<Traffic>, top_frame: &str, event: &Event) -> Option<()> {
+pub(super) fn observe(traffic: &Traffic, top_frame: &str, event: &Event) -> Option<()> {
     let web = || lock(&traffic.storage);
     match event.method {
         "Page.frameNavigated" => {
@@ -135,25 +135,18 @@ pub(super) fn observe(traffic: &Arc<Traffic>, top_frame: &str, event: &Event) ->
 
 impl WebStorage {
     /// Begins to mirror what a session's documents store.
-    pub fn follow(&mut self, session: &Session, top_frame: &str, tab: TabId) {
+    pub fn follow(&mut self, session: &Session, top_frame: &str) {
         session.tell("DOMStorage.enable", json!({}));
-        if !self.tabs.contains_key(top_frame) {
-            // A pop-up comes under its opener's name.
-            let name = self.tabs.values().all(|other| other.name != Some(tab)).then_some(tab);
-            let restored = name.and_then(|name| self.unclaimed.remove(&name.0.to_string()));
-            let area = Area::restored(restored.unwrap_or_default());
-            self.tabs.insert(top_frame.into(), TabStorage { name, area, sessions: Vec::new() });
-        }
+        let tab = self.tabs.entry(top_frame.into()).or_default();
         self.local.seed("localStorage", session);
-        if let Some(tab) = self.tabs.get_mut(top_frame) {
-            tab.area.seed("sessionStorage", session);
-            tab.sessions.push(session.clone());
-        }
+        tab.area.seed("sessionStorage", session);
+        tab.sessions.push(session.clone());
     }
 
     pub fn name_tab(&mut self, top_frame: &str, name: TabId) {
         if let Some(tab) = self.tabs.get_mut(top_frame) {
             tab.name = Some(name);
+            tab.claim(&mut self.unclaimed);
         }
     }
 
@@ -161,12 +154,8 @@ impl WebStorage {
         self.local = Area::restored(storage.local.clone());
         self.unclaimed = storage.session.clone();
         for tab in self.tabs.values_mut() {
-            let restored = tab.name.and_then(|name| self.unclaimed.remove(&name.0.to_string()));
-            tab.area = Area::restored(restored.unwrap_or_default());
-            for session in &tab.sessions {
-                self.local.seed("localStorage", session);
-                tab.area.seed("sessionStorage", session);
-            }
+            tab.claim(&mut self.unclaimed);
+            tab.sessions.iter().for_each(|session| self.local.seed("localStorage", session));
         }
     }
 
@@ -211,6 +200,15 @@ impl WebStorage {
             tab.sessions.retain(|other| other.id() != session);
         }
         self.local.unseeded.values_mut().for_each(|scripts| scripts.retain(|(it, _)| it.id() != session));
+    }
+}
+
+impl TabStorage {
+    fn claim(&mut self, unclaimed: &mut BTreeMap<String, Origins>) {
+        if let Some(items) = self.name.and_then(|name| unclaimed.remove(&name.0.to_string())) {
+            self.area = Area::restored(items);
+            self.sessions.iter().for_each(|session| self.area.seed("sessionStorage", session));
+        }
     }
 }
 

@@ -130,10 +130,9 @@ impl Network {
     /// Sets a new session up, before it runs: requests, and for a tab its viewport, locale and stored data.
     pub fn enable(&self, session: &Session, source: Source) {
         self.0.traffic.set_up(session, source);
-        let mut state = self.state();
-        state.has_tab |= source == Source::Tab;
+        self.state().has_tab |= source == Source::Tab;
         if source != Source::Worker && self.0.traffic.options.attach.is_none() {
-            lock(&self.0.traffic.storage).follow(session, &self.0.top_frame, state.tab);
+            lock(&self.0.traffic.storage).follow(session, &self.0.top_frame);
         }
     }
 

@@ -50,6 +50,15 @@ struct State {
     cutting: bool,
 }
 
+/// What Chromium is about to do.
+#[derive(Clone, Copy)]
+pub(super) enum Step<'a> {
+    Connect,
+    /// Send a GET without TLS, which is plainly not the write.
+    PlainRead,
+    Write(&'a Arc<Link>),
+}
+
 /// One connection through the relay.
 pub(super) struct Link {
     browser: Mutex<Option<TcpStream>>,
@@ -97,19 +106,21 @@ impl Drop for Guard {
 }
 
 impl Watch {
-    pub async fn admits(&self, link: Option<&Arc<Link>>) -> bool {
+    pub async fn admits(&self, step: Step<'_>) -> bool {
         if self.ending.initialized() {
             return true;
         }
         if lock(&self.state).cutting {
             return false;
         }
-        if self.has_lost_a_carrier() && !self.hold(link.is_some()).await {
+        if self.has_lost_a_carrier() && !self.hold(!matches!(step, Step::Connect)).await {
             return false;
         }
         let mut state = lock(&self.state);
-        let is_new = |link: &&Arc<Link>| !state.carriers.iter().any(|carrier| Arc::ptr_eq(carrier, link));
-        if let Some(link) = link.filter(|_| !state.carriers_known).filter(is_new) {
+        if let Step::Write(link) = step
+            && !state.carriers_known
+            && !state.carriers.iter().any(|carrier| Arc::ptr_eq(carrier, link))
+        {
             state.carriers.push(link.clone());
         }
         true

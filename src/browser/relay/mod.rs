@@ -13,6 +13,9 @@
 //! - Repeats on a connection that stays open, which the server asks for by saying that it has not acted:
 //!   an authentication challenge, a 421, a refused HTTP/2 stream.
 //!
+//! It errs on the safe side. If a request over TLS and HTTP/1 left together with the write, and its connection
+//! ends while the write is still unanswered, the page's other requests to that site fail until the write ends.
+//!
 //! An attached browser cannot be given a relay; `network::stand_in` serves there.
 
 mod dial;
@@ -25,7 +28,7 @@ use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex, Weak};
 
 pub(super) use dial::{Dialer, Trouble, is_loopback, is_refused_login};
-use guard::{Closer, Link};
+use guard::{Closer, Link, Step};
 pub(super) use guard::{Ending, Guard};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
@@ -126,7 +129,7 @@ impl Shared {
             return Ok(());
         }
         let destination = socks::read_request(&mut browser).await?;
-        let site = if self.admits(&destination, None).await {
+        let site = if self.admits(&destination, Step::Connect).await {
             self.dialer.connect(&destination, speech).await
         } else {
             Err(Trouble::Passing("the connection ended without an answer".into()))
@@ -154,7 +157,8 @@ impl Shared {
         let up = async {
             let mut chunk = Vec::with_capacity(CHUNK);
             while matches!(from_browser.read_buf(&mut chunk).await, Ok(1..)) {
-                if !self.admits(to, Some(&link)).await {
+                let step = if chunk.starts_with(b"GET /") { Step::PlainRead } else { Step::Write(&link) };
+                if !self.admits(to, step).await {
                     break;
                 }
                 // A site may answer and hang up before it has read everything. Its answer still counts.
@@ -180,11 +184,11 @@ impl Shared {
         Ok(())
     }
 
-    /// Whether Chromium may write to a link, or with `None` open one. It may take a moment to tell.
-    async fn admits(&self, to: &Destination, link: Option<&Arc<Link>>) -> bool {
+    /// Whether Chromium may take a step. It may take a moment to tell.
+    async fn admits(&self, to: &Destination, step: Step<'_>) -> bool {
         let guards: Vec<_> = lock(&self.guards).iter().filter_map(Weak::upgrade).collect();
         for guard in guards.iter().filter(|guard| guard.destination == *to) {
-            if !guard.admits(link).await {
+            if !guard.admits(step).await {
                 return false;
             }
         }
