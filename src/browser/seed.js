@@ -5,7 +5,7 @@
  * @param {'localStorage' | 'sessionStorage'} kind
  * @param {[string, string][]} items
  */
-function seed(origin, kind, items) {
+export function seed(origin, kind, items) {
   if (window.origin !== origin) return;
   const storage = window[kind];
   // Another document of this origin has been here first, and what it left is newer.

@@ -220,7 +220,8 @@ impl Area {
     fn seed(&mut self, kind: &str, session: &Session) {
         for (origin, scripts) in &mut self.unseeded {
             let items = Vec::from_iter(self.items.get(origin).into_iter().flatten());
-            let source = format!("{{ {SEED}\nseed(...{}); }}", json!([origin, kind, items]));
+            let source =
+                format!("{{ {}\nseed(...{}); }}", SEED.replace("export ", ""), json!([origin, kind, items]));
             let mut script = AddScriptToEvaluateOnNewDocumentParams::new(source);
             script.world_name = Some("rutter-seed".into());
             scripts.push((session.clone(), session.send(script)));

@@ -59,8 +59,6 @@ impl Traffic {
             let metrics =
                 json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
             session.tell("Emulation.setDeviceMetricsOverride", metrics);
-            // Without it, a tab behind another is hidden, and gets no animation frames.
-            session.tell("Emulation.setFocusEmulationEnabled", json!({ "enabled": true }));
         }
     }
 }
