@@ -13,6 +13,7 @@ use super::network::Traffic;
 use super::relay::Relay;
 use super::routes::OwnerId;
 use super::session::{Event, Session};
+use super::tab::Tabs;
 use super::{Browser, Notice, Options};
 use crate::model::Hitch;
 
@@ -27,6 +28,7 @@ struct Shared {
     owner: OwnerId,
     notices: mpsc::UnboundedSender<Notice>,
     traffic: Arc<Traffic>,
+    tabs: Arc<Tabs>,
 }
 
 impl Context {
@@ -52,7 +54,7 @@ impl Context {
         let owner = connection.routes().add_owner(id.clone(), notices.clone());
         let traffic =
             Arc::new(Traffic::new(browser.options(), notices.clone(), relay, browser.transport().clone()));
-        Ok(Self(Arc::new(Shared { browser, id, owner, notices, traffic })))
+        Ok(Self(Arc::new(Shared { browser, id, owner, notices, traffic, tabs: Arc::default() })))
     }
 
     /// Closes its tabs and forgets its cookies. In an attached browser the cookies are the user's, and stay.
@@ -100,6 +102,10 @@ impl Context {
     /// The protocol's `browserContextId`, if the context is not the browser's default one.
     pub(crate) fn id(&self) -> Option<&str> {
         self.0.id.as_deref()
+    }
+
+    pub(super) fn tabs(&self) -> &Arc<Tabs> {
+        &self.0.tabs
     }
 
     pub(crate) fn options(&self) -> &Options {

@@ -10,10 +10,12 @@ mod launch;
 mod network;
 mod notice;
 mod options;
+mod perform;
 mod relay;
 mod routes;
 mod session;
 mod storage;
+mod tab;
 mod transport;
 
 pub use context::Context;
@@ -21,7 +23,9 @@ pub use http::{HttpClient, HttpReply, HttpRequest, MAX_BODY};
 pub use instance::Browser;
 pub use notice::{Notice, Verdict};
 pub use options::{Error, Options};
+pub use perform::{Order, Report};
 pub use storage::Storage;
+pub use tab::Tab;
 
 /// Locks a mutex whose data stays usable after a panic elsewhere.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -5,6 +5,7 @@
 //! [`Locator`], [`Gesture`], [`Probe`].
 
 mod action;
+mod chord;
 mod display;
 mod gesture;
 mod locator;
@@ -16,6 +17,7 @@ mod target;
 mod text;
 
 pub use action::{Action, Http, Part, Step, Steps};
+pub use chord::{Chord, ChordError, Key, Modifier};
 pub use gesture::{Column, DialogReply, Gesture, Hitch, Probe, WatchId};
 pub use locator::{ElementId, Locator, Pattern};
 pub use network::{Answer, Request, RequestId};

@@ -1,5 +1,8 @@
 //! The integration tests, in one binary so that they link once.
 
+mod driver;
+mod page_clicks;
+mod page_fields;
 mod site;
 
 mod bundled;

@@ -3,12 +3,12 @@
 import { aim, pass } from './aim.js';
 import { conceal } from './conceal.js';
 import { answerParent, forgetAnswers } from './details.js';
-import { enter, nextKey, readBack, readChoice, setValue } from './edit.js';
+import { enter, filterBox, nextKey, readBack, readChoice, setValue } from './edit.js';
 import { explained, explainProbe } from './explain.js';
 import { clearFilled, wipedFields } from './filled.js';
 import { dropLinks, framesIn, heard, linked } from './frames.js';
 import { admit, guardOf, isStillMeant, listenForInput, standDown } from './guard.js';
-import { DOCUMENT_ID, pause, tell } from './host.js';
+import { DOCUMENT_ID, nextFrame, pause, tell } from './host.js';
 import { elementWithId } from './ids.js';
 import { harvestRows, locateRows, sweep } from './lists.js';
 import { whenReady } from './loading.js';
@@ -46,7 +46,7 @@ const COMMANDS = {
     heard: thenLook(heard),
     traffic: thenLook(noteTraffic),
   },
-  announce,
+  ...{ announce, filterBox, saveIfFile },
   reveal: async (errand) => {
     const outcome = await until(errand, () => revealStep(errand));
     return errand.explain ? explained(errand, outcome) : outcome;
@@ -56,7 +56,7 @@ const COMMANDS = {
   title: () => done(document.title),
   wiped: () => done(wipedFields()),
   forgetFields: (onlyFocused) => clearFilled((onlyFocused && focusedElement()) || undefined),
-  learnRoot: addRoot,
+  drawn: nextFrame,
 
   /** Starts watches for a gesture that sends this document no event. */
   async arm(/** @type {Arming} */ { ticket, arm }) {
@@ -116,6 +116,13 @@ function thenLook(take) {
 /** @param {unknown} root */
 function addRoot(root) {
   if (root instanceof ShadowRoot && noteRoot(root)) observeRoot(root);
+}
+
+/** A picture, a PDF or plain text that the browser shows as a page is asked for again, as a download. */
+function saveIfFile() {
+  if (/html/.test(document.contentType)) return;
+  const link = document.createElementNS('http://www.w3.org/1999/xhtml', 'a');
+  Object.assign(link, { href: location.href, download: '' }).click();
 }
 
 /** A document that comes back from the back/forward cache is announced again, as a new one. */

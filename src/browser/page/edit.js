@@ -7,12 +7,13 @@ import { clearFilled, noteFilled } from './filled.js';
 import { findNear } from './find.js';
 import { admit, guardOf, isStillMeant } from './guard.js';
 import { nextFrame, pause } from './host.js';
-import { elementWithId } from './ids.js';
+import { elementWithId, idOf } from './ids.js';
 import { done, lookIn, until, waiting } from './looks.js';
 import { forget } from './memo.js';
 import { isSameValue, mismatch } from './readback.js';
 import { showsWords, visibleText } from './text.js';
-import { encloses, focusedElement, parentOf } from './tree.js';
+import { encloses, focusedElement, parentOf, select } from './tree.js';
+import { isVisible } from './visibility.js';
 import { hasWords, needleOf } from './words.js';
 
 /** The formats of the inputs that are set as a whole, not typed into. */
@@ -30,6 +31,7 @@ const FORMATS = new Map(
 
 /** What the field held before the gesture that is under way. @type {string | null} */
 let heldBefore = null;
+let keysCounted = 0;
 
 /**
  * Gives the aimed-at field the focus, with its text selected. `null` if it is no longer the one meant.
@@ -39,7 +41,7 @@ function enterField(ticket) {
   const guard = guardOf(ticket);
   if (!guard || !isStillMeant(guard)) return null;
   const field = /** @type {HTMLElement} */ (guard.element);
-  heldBefore = heldBy(field);
+  [heldBefore, keysCounted] = [heldBy(field), 0];
   field.focus({ preventScroll: true });
   forget();
   // The page may answer the focus by replacing the field, or by sending it elsewhere.
@@ -89,7 +91,7 @@ export function setValue({ ticket, text, option }) {
     if (!chosen) return { is: 'failed', why: 'the option went away when the list got the focus' };
     const same = chosen.selected;
     chosen.selected = true;
-    if (!same) announce(field);
+    if (!same) fireChange(field);
     return done(chosen.label);
   }
   if (!(field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement)) return done();
@@ -98,7 +100,7 @@ export function setValue({ ticket, text, option }) {
   const value = list ? (nativeOptions(list, option ?? [])[0]?.value ?? '') : text;
   if (format) {
     field.value = value;
-    announce(field);
+    fireChange(field);
   } else if (value || field.value) {
     insert(field, value);
   }
@@ -135,27 +137,30 @@ function insert(field, data) {
 }
 
 /** @param {Element} field */
-function announce(field) {
+function fireChange(field) {
   field.dispatchEvent(new Event('input', { bubbles: true, composed: true }));
   field.dispatchEvent(new Event('change', { bubbles: true }));
 }
 
 /**
  * Between two keys: says how many have arrived, and keeps the focus where the next one belongs.
- * @param {{ticket: number}} errand
+ * @param {{ticket: number, follow: boolean, last: boolean}} errand With `follow`, the key was to move the focus.
  */
-export function nextKey({ ticket }) {
+export function nextKey({ ticket, follow, last }) {
   const guard = guardOf(ticket);
   if (!guard) return done();
   const focused = focusedElement();
-  if (!encloses(guard.element, focused) || !document.hasFocus()) {
+  const arrived = guard.keys > keysCounted;
+  keysCounted = guard.keys;
+  if (arrived && follow && focused) guard.element = focused;
+  if (!(arrived && last) && (!encloses(guard.element, focused) || !document.hasFocus())) {
     const { element } = guard;
     // The boxes of a one-time code or a card number pass the focus on as each is filled.
     const full =
       element instanceof HTMLInputElement &&
       element.maxLength > 0 &&
       element.value.length >= element.maxLength;
-    const field = full && focused instanceof HTMLInputElement ? focused : currentField(guard);
+    const field = full && focused instanceof HTMLInputElement ? focused : workedControl(guard);
     if (!(field instanceof HTMLElement)) return done();
     guard.element = field;
     if (field !== focused || !document.hasFocus()) {
@@ -170,7 +175,7 @@ export function nextKey({ ticket }) {
  * The control that got the input, or the one that the page has put in its place.
  * @param {import('./guard.js').Guard} guard
  */
-function currentField({ errand, matched, element }) {
+function workedControl({ errand, matched, element }) {
   const selector = /check/.test(errand.intent) ? CHECKABLES : FIELDS;
   if (element.isConnected) return selector === FIELDS ? element : controlFor(matched, selector);
   const twins = findNear(errand.locator);
@@ -186,7 +191,7 @@ export async function readBack(errand) {
   if (!guard) return done();
   const { intent } = guard.errand;
   const step = () => {
-    const field = currentField(guard);
+    const field = workedControl(guard);
     // A ticked task may leave its list, and a complete code its form. Typing may run on into other boxes.
     if (
       !field ||
@@ -230,6 +235,17 @@ function whatIsWrong(field, intent, wanted, held) {
     held.slice(0, field.selectionStart ?? 0) === wanted &&
     field.selectionEnd === held.length;
   return (exact ? held === wanted : offered || isSameValue(wanted, held)) ? null : mismatch(wanted, held);
+}
+
+/**
+ * The id of the text box that narrows an open dropdown's options down, if it has one.
+ * @param {string} id The dropdown's.
+ */
+export function filterBox(id) {
+  const control = elementWithId(id);
+  const candidates = [focusedElement(), control, ...(control ? select(control, 'input') : [])];
+  const box = candidates.find((each) => each?.matches('input:read-write') && isVisible(each));
+  return done(box ? idOf(box) : null);
 }
 
 /**

@@ -5,6 +5,10 @@ declare function rutterSend(json: string): void;
 /** Whether no person can be using this browser, so that all real input is the host's. */
 declare const UNATTENDED: boolean;
 
+interface Window {
+  navigation?: EventTarget;
+}
+
 /** Literal pieces of text with a wildcard between each two. */
 type Pattern = string[];
 

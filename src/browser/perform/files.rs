@@ -1,0 +1,162 @@
+//! Uploads and downloads.
+
+use std::path::Path;
+
+use chromiumoxide::cdp::browser_protocol::page::SetInterceptFileChooserDialogParams;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+use tokio::io::AsyncReadExt;
+
+use super::Job;
+use super::aim::{Intent, Way};
+use crate::browser::Context;
+use crate::browser::tab::Download;
+use crate::model::{Hitch, Locator};
+
+impl Job<'_> {
+    pub(super) async fn upload(&mut self, locator: &Locator, path: &Path) -> Result<(), Hitch> {
+        let file = std::path::absolute(path).map_err(|error| cannot("upload", path, error))?;
+        // The browser takes any path, and would send an empty file for one that it cannot read.
+        let opened = tokio::fs::File::open(&file).await.map_err(|error| cannot("upload", path, error))?;
+        if !opened.metadata().await.is_ok_and(|metadata| metadata.is_file()) {
+            return Err(cannot("upload", path, "it is not a file"));
+        }
+        self.intercept_choosers(true);
+        let chosen = self.choose_file(locator, &file).await;
+        self.intercept_choosers(false);
+        chosen
+    }
+
+    fn intercept_choosers(&self, on: bool) {
+        for session in &self.core.state().sessions {
+            session.post(SetInterceptFileChooserDialogParams::new(on));
+        }
+    }
+
+    async fn choose_file(&mut self, locator: &Locator, file: &Path) -> Result<(), Hitch> {
+        let mut quest = self.quest(locator, Intent::Upload);
+        let (document, session, mut input) = loop {
+            let target = self.acquire(&mut quest).await?;
+            let session = target.document.session.clone();
+            if target.way == Way::Files {
+                let object = target.document.object(&target.element).await?;
+                if self.admit(&mut quest, &target).await? {
+                    break (target.document, session, json!({ "objectId": object }));
+                }
+            } else if self.click_once(&mut quest, &target, None).await?.is_some() {
+                let chooser =
+                    self.core.until(self.order.timeout, |state| state.effects.chooser.take()).await?;
+                let why = "the click opened no file chooser";
+                let (session, node) = chooser.ok_or_else(|| Hitch::TimedOut(self.core.with_address(why)))?;
+                break (target.document, session, json!({ "backendNodeId": node }));
+            }
+        };
+        input["files"] = json!([file]);
+        session.call::<IgnoredAny>("DOM.setFileInputFiles", input).await?;
+        self.settle(&document, None).await.map(drop)
+    }
+
+    pub(super) async fn download(&mut self, locator: &Locator, path: &Path) -> Result<(), Hitch> {
+        let context = &self.tab.context;
+        let _turn = self.cancellable(async { Ok(context.tabs().downloading.lock().await) }).await?;
+        let failed = |error| cannot("download to", path, error);
+        let file = std::path::absolute(path).map_err(failed)?;
+        let parent = file.parent().unwrap_or(&file);
+        tokio::fs::create_dir_all(parent).await.map_err(failed)?;
+        // Beside its destination, so that the whole file takes its place in one step.
+        let folder = tempfile::Builder::new().prefix(".download-").tempdir_in(parent).map_err(failed)?;
+
+        let allow = context.download_behavior("allowAndName", Some(folder.path()));
+        context.root().call::<IgnoredAny>("Browser.setDownloadBehavior", allow).await?;
+        let fetched = self.fetch_file(locator).await;
+        context.refuse_downloads();
+        let download = fetched?;
+
+        let arrived = folder.path().join(&download.guid);
+        if is_unwanted_page(&arrived, &download.suggested_name, &file).await.map_err(failed)? {
+            return Err(cannot(
+                "download to",
+                path,
+                "a web page came in place of the file. Has the login ended?",
+            ));
+        }
+        tokio::fs::rename(&arrived, &file).await.map_err(failed)
+    }
+
+    async fn fetch_file(&mut self, locator: &Locator) -> Result<Download, Hitch> {
+        let (core, timeout) = (self.core, self.order.timeout);
+        let moves = core.state().moves;
+        self.click(locator, Intent::Click).await?;
+        let began = core.until(timeout, |state| match state.effects.download.clone() {
+            Some(download) => Some(Ok(download)),
+            None => {
+                state.ready_document(&core.top).filter(|_| state.moves > moves && !state.by_post).map(Err)
+            }
+        });
+        let mut download = match began.await? {
+            Some(Ok(download)) => Some(download),
+            // The browser shows some kinds of file itself, and some pages start their download a moment later.
+            Some(Err(document)) => {
+                document.post("saveIfFile", ());
+                core.until(timeout, |state| state.effects.download.clone()).await?
+            }
+            None => None,
+        };
+        if download.is_none() {
+            let moved = core.state().moves > moves;
+            let why =
+                if moved { "a web page came in place of the file" } else { "the click started no download" };
+            return Err(Hitch::TimedOut(core.with_address(why)));
+        }
+        // A large file may take any time, as long as it keeps coming.
+        while let Some(Download { received, complete: None, .. }) = download {
+            let further = |it: &Download| it.received > received || it.complete.is_some();
+            download = core.until(timeout, |state| state.effects.download.clone().filter(further)).await?;
+        }
+        match download {
+            Some(download) if download.complete == Some(true) => Ok(download),
+            Some(_) => Err(Hitch::Failed("the download broke off, or the site refused it".into())),
+            None => Err(Hitch::TimedOut("the download stalled".into())),
+        }
+    }
+}
+
+impl Context {
+    /// Without this, a page could fill the user's own download folder.
+    pub(in crate::browser) fn refuse_downloads(&self) {
+        let behavior = if self.options().attach.is_some() { "default" } else { "deny" };
+        self.root().tell("Browser.setDownloadBehavior", self.download_behavior(behavior, None));
+    }
+
+    fn download_behavior(&self, behavior: &str, folder: Option<&Path>) -> Value {
+        let mut params = json!({ "behavior": behavior, "eventsEnabled": folder.is_some() });
+        if let Some(id) = self.id() {
+            params["browserContextId"] = json!(id);
+        }
+        if let Some(folder) = folder {
+            params["downloadPath"] = json!(folder.to_string_lossy());
+        }
+        params
+    }
+}
+
+/// Whether a download is a web page, such as a login form, though none was asked for.
+async fn is_unwanted_page(arrived: &Path, suggested_name: &str, wanted: &Path) -> std::io::Result<bool> {
+    let extension = |path: &Path| path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let (wanted, suggested) = (extension(wanted), extension(Path::new(suggested_name)));
+    let is_html = |extension: &str| matches!(extension, "html" | "htm" | "xhtml");
+    let mut start = Vec::new();
+    tokio::fs::File::open(arrived).await?.take(4096).read_to_end(&mut start).await?;
+    let start = String::from_utf8_lossy(&start).trim_start_matches('\u{feff}').trim_start().to_lowercase();
+    let looks_like_page = start.starts_with('<')
+        && ["<!doctype html", "<html", "<head>", "<body", "<form"].iter().any(|tag| start.contains(tag))
+        && !(start.starts_with("<?xml") || start.starts_with("<svg"));
+    // Many portals export a table as HTML under the name of an office file.
+    let is_export =
+        matches!(wanted.as_str(), "xls" | "doc") && wanted == suggested && start.contains("<table");
+    Ok(!is_html(&wanted) && !is_export && (looks_like_page || is_html(&suggested)))
+}
+
+pub(super) fn cannot(verb: &str, path: &Path, reason: impl std::fmt::Display) -> Hitch {
+    Hitch::Failed(format!("cannot {verb} {}: {reason}", path.display()))
+}
