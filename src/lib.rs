@@ -8,5 +8,9 @@ mod diagram;
 mod load;
 pub mod machine;
 pub mod model;
+pub mod runner;
 pub mod safety;
 pub mod store;
+
+pub use chart::Chart;
+pub use runner::{Inputs, Person, Report, Resume, Runner, Settings, Status};

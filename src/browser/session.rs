@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use chromiumoxide::{Command, MethodType};
+use chromiumoxide::Command;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -104,11 +104,6 @@ pub(crate) struct Event<'a> {
 }
 
 impl<'a> Event<'a> {
-    /// The event as the protocol's type, if it is of that kind.
-    pub fn parse<E: MethodType + DeserializeOwned>(&self) -> Option<E> {
-        (self.method == E::method_id()).then(|| self.decode()).flatten()
-    }
-
     /// The parameters in any shape. A struct of only the needed fields is faster than the protocol's type,
     /// and survives values that a newer browser has added.
     pub fn decode<T: Deserialize<'a>>(&self) -> Option<T> {

@@ -1,6 +1,14 @@
 //! The command line: one file for each command.
 
+mod attend;
 mod check;
+mod demo;
+mod options;
+mod progress;
+mod resume;
+mod run;
+mod runs;
+mod undo;
 mod viz;
 
 use std::process::ExitCode;
@@ -19,17 +27,37 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a workflow
+    Run(run::Args),
+    /// Go on with a run that was paused or killed
+    Resume(resume::Args),
+    /// List the runs
+    Runs(runs::Args),
+    /// Take back a run's undoable actions
+    Undo(undo::Args),
     /// Find the mistakes in workflows without running them
     Check(check::Args),
     /// Draw a workflow
     Viz(viz::Args),
+    /// Run the bundled workflows against the bundled forum
+    Demo(demo::Args),
 }
 
 /// Carries out the command that the process was started with.
 pub fn main() -> ExitCode {
     // A wrapped line would cut a path or a command in two, and it could not be copied.
     _ = miette::set_hook(Box::new(|_| Box::new(miette::MietteHandlerOpts::new().wrap_lines(false).build())));
+    if std::env::var_os("RUTTER_LOG").is_some() {
+        let filter = tracing_subscriber::EnvFilter::from_env("RUTTER_LOG");
+        let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+        log.with_ansi(console::colors_enabled_stderr()).init();
+    }
     let outcome = match Cli::parse().command {
+        Command::Run(args) => run::execute(args),
+        Command::Resume(args) => resume::execute(args),
+        Command::Runs(args) => runs::execute(args),
+        Command::Undo(args) => undo::execute(args),
+        Command::Demo(args) => demo::execute(args),
         Command::Check(args) => check::execute(args),
         Command::Viz(args) => viz::execute(args),
     };

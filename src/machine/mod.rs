@@ -32,6 +32,7 @@ use std::time::Duration;
 
 pub use effect::{Arm, Context, Deed, Effect, Ending, Job, Note, Rung, Task};
 pub use event::{Event, Hold, Outcome, Standing, Ticket};
+pub(crate) use ladder::LONGEST_WAIT;
 
 use crate::chart::{Chart, StateId};
 use crate::model::TabId;

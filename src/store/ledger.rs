@@ -83,7 +83,7 @@ impl Ledger {
         Ok(Self { path, db })
     }
 
-    /// The last attempt under a key.
+    /// The last attempt under a key that is done or in doubt. One that did not happen hides no earlier one.
     pub fn latest(&self, key: &Key) -> Result<Option<Entry>> {
         latest(&self.db, key).map_err(cannot("read", &self.path))
     }
@@ -155,7 +155,8 @@ fn prepare(db: &Connection) -> rusqlite::Result<u32> {
 
 fn latest(db: &Connection, key: &Key) -> rusqlite::Result<Option<Entry>> {
     db.prepare_cached(
-        "SELECT * FROM attempts WHERE (workflow, tenant, state, key) = (?, ?, ?, ?) ORDER BY id DESC LIMIT 1",
+        "SELECT * FROM attempts WHERE (workflow, tenant, state, key) = (?, ?, ?, ?) AND happened IS NOT 0
+         ORDER BY id DESC LIMIT 1",
     )?
     .query_row([&key.workflow, &key.tenant, &key.state, &key.key], entry)
     .optional()

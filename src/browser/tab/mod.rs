@@ -71,10 +71,10 @@ impl Tab {
     /// Whether each condition holds now.
     pub async fn holds(&self, probes: &[Probe], timeout: Duration) -> Result<Vec<bool>, Hitch> {
         let _traffic = probes.contains(&Probe::Idle).then(|| self.core.report_traffic());
-        let outcome = self.ask(timeout, async |document| {
-            self.core.install_stores(document, probes).await?;
+        let outcome = self.ask(timeout, |document| async move {
+            self.core.install_stores(&document, probes).await?;
             let errand = json!({ "ticket": new_ticket(), "timeout": timeout.as_millis(), "probes": probes });
-            self.core.call(document, "holdNow", errand, timeout).await
+            self.core.call(&document, "holdNow", errand, timeout).await
         });
         let values: Vec<bool> = outcome.await?.value()?;
         let on_error_page = self.core.state().on_error_page;
@@ -93,9 +93,9 @@ impl Tab {
                 "the page still had a request open".into()
             }
             _ => {
-                let errand = json!({ "ticket": new_ticket(), "timeout": 1500, "probe": probe });
-                let outcome = self.ask(Duration::from_millis(500), async |document| {
-                    self.core.call(document, "explain", &errand, QUESTION_TIME).await
+                let errand = &json!({ "ticket": new_ticket(), "timeout": 1500, "probe": probe });
+                let outcome = self.ask(Duration::from_millis(500), |document| async move {
+                    self.core.call(&document, "explain", errand, QUESTION_TIME).await
                 });
                 outcome.await.and_then(Outcome::value).unwrap_or_else(|hitch| hitch.to_string())
             }
@@ -104,19 +104,19 @@ impl Tab {
     }
 
     pub async fn title(&self) -> Result<String, Hitch> {
-        let title = async |document: &Document| self.core.call(document, "title", (), QUESTION_TIME).await;
+        let title = |document| async move { self.core.call(&document, "title", (), QUESTION_TIME).await };
         self.ask(QUESTION_TIME, title).await?.value()
     }
 
     /// Asks the top document once it is ready, and again if another takes its place meanwhile.
-    async fn ask(
+    async fn ask<F: Future<Output = Result<Outcome, Hitch>>>(
         &self,
         limit: Duration,
-        question: impl AsyncFn(&Document) -> Result<Outcome, Hitch>,
+        question: impl Fn(Document) -> F,
     ) -> Result<Outcome, Hitch> {
         let began = Instant::now();
         loop {
-            match question(&self.core.ready_document(limit).await?).await? {
+            match question(self.core.ready_document(limit).await?).await? {
                 Outcome::Gone if began.elapsed() < limit => {}
                 outcome => return Ok(outcome),
             }

@@ -1,0 +1,36 @@
+//! `rutter resume`: goes on with a run that was paused or killed.
+
+use std::process::ExitCode;
+
+use super::attend::{attend, conclude};
+use super::options::{BrowserArgs, GateArgs, InputArgs};
+use crate::runner::{Resume, Settings};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The run [default: the latest]
+    run: Option<String>,
+    #[command(flatten)]
+    inputs: InputArgs,
+    /// You have looked, and the action in doubt in this state took effect
+    #[arg(long, value_name = "STATE")]
+    happened: Vec<String>,
+    /// You have looked, and it did not: it may be sent again
+    #[arg(long, value_name = "STATE")]
+    not_happened: Vec<String>,
+    /// Print the result as one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    gate: GateArgs,
+    #[command(flatten)]
+    browser: BrowserArgs,
+}
+
+pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
+    let Args { run, inputs, happened, not_happened, json, gate, browser } = args;
+    let resume = Resume { run, inputs: inputs.read()?, happened, not_happened };
+    let report =
+        attend(browser.apply(gate.apply(Settings::default())), async |runner| runner.resume(resume).await)?;
+    Ok(conclude(&report, json))
+}

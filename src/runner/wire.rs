@@ -1,0 +1,160 @@
+//! What the browser tells the run, and the policy for the requests that it holds.
+
+use std::collections::VecDeque;
+use std::time::{Duration, SystemTime};
+
+use super::Record;
+use super::driver::Driver;
+use super::gate::Knock;
+use crate::browser::{Notice, Verdict};
+use crate::machine::{Event, Hold, Ticket};
+use crate::model::{Request, TabId};
+use crate::store::retry_after;
+
+/// How many of the latest responses a failure keeps.
+const KEPT_RESPONSES: usize = 10;
+
+/// How much of a held request's body a person is shown.
+const SHOWN_BODY: usize = 4000;
+
+#[derive(Default)]
+pub(super) struct Traffic {
+    pub latest: VecDeque<String>,
+    /// The most requests that the tenant has had in a minute.
+    pub peak: u32,
+    /// Whether the latest action that was sent is part of logging in again.
+    pub renewing: bool,
+}
+
+impl Driver {
+    pub fn take_notice(&mut self, notice: Notice) {
+        let desk = self.desk.clone();
+        let vault = &desk.setup.vault;
+        let event = match notice {
+            Notice::Request { tab, request, verdict } => {
+                let _ = verdict.send(self.judge_request(tab, request));
+                return;
+            }
+            Notice::Ready { ticket, aim, permit } => {
+                return drop(
+                    self.active.get(&Ticket(ticket)).map(|active| active.door.send(Knock { aim, permit })),
+                );
+            }
+            Notice::Storm { tab } => return self.record(Record::Storm { tab }),
+            Notice::Readings(readings) => Event::Readings { readings },
+            Notice::Masked { watch, overlay } => {
+                Event::Masked { watch, overlay: vault.mask_overlay(overlay) }
+            }
+            Notice::Navigated { tab, url, new_document, by_post } => {
+                let url = vault.mask(&url);
+                self.keep_response(format!("page {url}"));
+                Event::Navigated { tab, url, new_document, by_post }
+            }
+            Notice::Answered { tab, mut answer } => {
+                answer.redirects.iter_mut().chain([&mut answer.url]).for_each(|url| *url = vault.mask(url));
+                let status = answer.status.map_or("no answer".into(), |status| status.to_string());
+                self.keep_response(format!("{status} {} {}", answer.method, answer.url));
+                Event::Answered { tab, answer }
+            }
+            Notice::Limited { tab, url, retry_after: header } => {
+                let wait = header.and_then(|header| retry_after(&header, SystemTime::now()));
+                let foreign =
+                    desk.setup.origins.admit(&url).is_err() && !same_site(&url, self.machine.url(tab));
+                self.hold_tenant(wait.filter(|_| !foreign));
+                let url = vault.mask(&url);
+                self.keep_response(format!("too many requests {url}"));
+                Event::Limited { tab, url, wait, foreign }
+            }
+            Notice::Unreachable { tab, url, error } => {
+                let error = vault.mask(&format!("{url} could not be reached ({error})"));
+                self.keep_response(error.clone());
+                Event::Unreachable { tab, error }
+            }
+            Notice::Dialog { tab, kind, message, refused } => {
+                let message = vault.mask(&message);
+                self.record(Record::Dialog { tab, dialog: kind.clone(), message: message.clone(), refused });
+                if !refused {
+                    return;
+                }
+                let advice = "If yes is the right answer, wrap the action in Accept(..) or Answer(..)";
+                Event::Denied {
+                    tab,
+                    message: format!("the page opened a {kind}, which was refused: {message:?}. {advice}"),
+                }
+            }
+            Notice::Crashed { tab } => {
+                desk.stage.crashed(tab);
+                Event::Crashed { tab }
+            }
+        };
+        self.tell(event);
+    }
+
+    fn judge_request(&mut self, tab: TabId, request: Request) -> Verdict {
+        let desk = self.desk.clone();
+        let setup = &desk.setup;
+        if let Err(refusal) =
+            setup.origins.admit(&request.url).or_else(|no| if request.top_level { Err(no) } else { Ok(()) })
+        {
+            self.tell(Event::Denied { tab, message: setup.vault.mask(&refusal.to_string()) });
+            return Verdict::Block;
+        }
+        if request.is_write() && request.caused {
+            let url = setup.vault.mask(&request.url);
+            if setup.settings.dry_run && !self.traffic.renewing {
+                let body: String = setup.vault.mask(&request.body).chars().take(SHOWN_BODY).collect();
+                self.tell(Event::Held {
+                    tab,
+                    hold: Hold::DryRun { action: format!("{} {url}\n{body}", request.method) },
+                });
+                return Verdict::Block;
+            }
+            // It is in the journal before it leaves, so that a run that is killed knows what it may have done.
+            self.tell(Event::Wrote { tab, id: request.id.clone(), method: request.method.clone(), url });
+            self.flush_journal();
+            if self.journal_fault.is_some() {
+                return Verdict::Block;
+            }
+        }
+        self.count_request();
+        if request.is_write() && self.deeds.is_in_flight() { Verdict::Once } else { Verdict::Allow }
+    }
+
+    fn count_request(&mut self) {
+        let Ok(rate) = self.desk.pace.count(SystemTime::now()) else { return };
+        let limit = self.desk.setup.settings.rate_warning;
+        if rate > limit && self.traffic.peak <= limit {
+            let tenant = &self.desk.setup.manifest.tenant;
+            self.warn(format!(
+                "{tenant} has had {rate} requests in the last minute, which is more than {limit}"
+            ));
+        }
+        self.traffic.peak = self.traffic.peak.max(rate);
+    }
+
+    /// Has every run on the tenant wait.
+    pub fn hold_tenant(&mut self, wait: Option<Duration>) {
+        let until = wait.and_then(|wait| SystemTime::now().checked_add(wait));
+        if let Some(Err(error)) = until.map(|until| self.desk.pace.hold(until)) {
+            self.warn(format!("other runs could not be told to wait: {error}"));
+        }
+    }
+
+    fn keep_response(&mut self, response: String) {
+        if self.traffic.latest.len() == KEPT_RESPONSES {
+            self.traffic.latest.pop_front();
+        }
+        self.traffic.latest.push_back(response);
+    }
+}
+
+/// Whether two addresses look like one site's, such as a portal and its API. A wrong guess costs time only:
+/// a stranger's 429 is heeded too, once the state has timed out.
+fn same_site(one: &str, other: &str) -> bool {
+    let site = |url: &str| {
+        let url = url::Url::parse(url).ok()?;
+        let labels = if url.domain().is_some() { 2 } else { usize::MAX };
+        Some(url.host_str()?.rsplit('.').take(labels).map(String::from).collect::<Vec<_>>())
+    };
+    site(one).is_some_and(|one| Some(one) == site(other))
+}
