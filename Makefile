@@ -1,4 +1,4 @@
-.PHONY: demo test test-apps tools
+.PHONY: chaos demo test test-apps tools
 
 # Runs the bundled forum workflow in a real browser.
 demo: tools
@@ -12,6 +12,10 @@ test: tools
 test-apps: tools
 	cargo build --release
 	scripts/apps/test.sh
+
+# Runs the expense workflow 500 times under random faults and kills, and checks what the site stored.
+chaos: tools
+	CHAOS_SEEDS=500 CHAOS_JOBS=8 cargo test --release --test suite chaos::no_expense -- --nocapture
 
 # Installs what the targets above need and this system lacks.
 tools:

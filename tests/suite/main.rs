@@ -6,7 +6,12 @@ mod page_fields;
 mod site;
 
 mod bundled;
+mod chaos;
 mod chart;
 mod check_and_viz;
+mod command;
 mod demo_site;
+mod recovery;
+mod running;
+mod safety;
 mod templates;
