@@ -146,6 +146,19 @@ impl Machine {
         Armed::Now
     }
 
+    /// Whether a node waits for the browser to arm its signals. That is part of entering a state, so the other
+    /// regions wait too: their entries keep their order, and it misses no event that they raise. Waiting for
+    /// a pop-up or a page can take long, and holds nobody up.
+    pub(super) fn is_arming(&self, id: NodeId) -> bool {
+        let node = &self.tree[id];
+        (node.phase == Phase::Arming || node.phase == Phase::Ran && node.is_state() && !node.judged)
+            && node.task.as_ref().is_none_or(|task| match task.errand {
+                Errand::OpenTab => self.page(id).opener.is_none(),
+                Errand::Look(_) => true,
+                _ => false,
+            })
+    }
+
     /// Starts the signals afresh, and gives what the browser has to watch for them.
     pub(super) fn arm(&mut self, tab: TabId, wants: &[Want]) -> Vec<Arm> {
         let mut arms = Vec::new();
@@ -209,6 +222,9 @@ impl Machine {
 
     /// Lets the states hear the oldest raised event.
     pub(super) fn deliver_raised(&mut self) -> bool {
+        if self.raised.is_empty() || self.tree.runnable().into_iter().any(|id| self.is_arming(id)) {
+            return false;
+        }
         let Some(event) = self.raised.pop_front() else { return false };
         self.stimulate(None, Stimulus::Raised(&event));
         true

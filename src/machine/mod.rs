@@ -219,7 +219,13 @@ impl Machine {
     }
 
     fn advance_one(&mut self, speed: Speed) -> bool {
-        self.tree.runnable().into_iter().any(|id| self.advance(id, speed))
+        let runnable = self.tree.runnable();
+        let candidates = match runnable.iter().position(|&id| self.is_arming(id)) {
+            None => &runnable[..],
+            Some(at) if speed == Speed::Quick => &runnable[..=at],
+            Some(at) => &runnable[at..=at],
+        };
+        candidates.iter().any(|&id| self.advance(id, speed))
     }
 
     /// Whether a moment has come. If not, the alarm is set for it.

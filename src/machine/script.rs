@@ -14,7 +14,7 @@ use crate::model::{Action, Hitch, Span, Step, Steps, Value, Vars};
 #[derive(Clone, Debug)]
 pub(super) struct Pending {
     ticket: Ticket,
-    errand: Errand,
+    pub errand: Errand,
     pub sent: bool,
     cancelled: bool,
 }
