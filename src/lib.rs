@@ -11,6 +11,7 @@ pub mod model;
 pub mod runner;
 pub mod safety;
 pub mod store;
+pub mod testing;
 
 pub use chart::Chart;
 pub use runner::{Inputs, Person, Report, Resume, Runner, Settings, Status};

@@ -20,6 +20,16 @@ impl Chart {
         format!("{}:{}", flow.file, flow.line_at(span.start))
     }
 
+    /// A state's path, after its file's name if that is not the main file.
+    pub fn label(&self, state: StateId) -> String {
+        let (flow, path) = (self.flow_of(state), &self[state].path);
+        match (flow.root == self.main().root, path.is_empty()) {
+            (true, _) => path.clone(),
+            (false, true) => flow.name.clone(),
+            (false, false) => format!("{}:{path}", flow.name),
+        }
+    }
+
     /// The source of a span, on one line.
     pub fn excerpt(&self, span: Span) -> String {
         let source = &self.flows[span.file as usize].source;

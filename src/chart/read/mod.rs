@@ -4,6 +4,7 @@
 //! reported at once. Names that need the whole chart to be judged are only noted, as [`Mentions`].
 
 mod actions;
+mod fragment;
 mod node;
 mod signals;
 mod states;

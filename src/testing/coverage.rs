@@ -1,0 +1,146 @@
+//! Which of a chart's transitions a set of tests has taken.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use super::trace;
+use crate::chart::{Body, Chart, Goal, State, StateId};
+use crate::machine::{Machine, Note, Rung};
+
+/// The transitions of one or more workflows, and which have been taken: each `On`, each completion, each
+/// handler and renewal, and each verdict of a `verify`. `collect` adds up those of several tests.
+///
+/// `Display` gives the count, and a line for each transition that was never taken.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Coverage(
+    /// By file, position and description, so that a file that two workflows run counts once.
+    BTreeMap<(String, u32, String), bool>,
+);
+
+/// The transitions that one simulation has taken.
+#[derive(Clone, Default)]
+pub(super) struct Tally {
+    pub taken: BTreeSet<Way>,
+    /// The states whose completion will count. One that the ledger or `verify` completes has not seen its
+    /// `expect`.
+    on_course: BTreeSet<StateId>,
+}
+
+/// One transition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Way(StateId, Kind);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    On(usize),
+    Completion,
+    Handler(usize),
+    Renewal,
+    Verified(bool),
+}
+
+impl Coverage {
+    pub(super) fn new(chart: &Chart, taken: &BTreeSet<Way>) -> Self {
+        let mut all = BTreeMap::new();
+        for (id, state) in chart.states() {
+            let file = &chart.flow_of(id).file;
+            let name = if state.path.is_empty() { &state.name } else { &state.path };
+            let mut add = |kind, span, what: String| {
+                let text = format!("{}: {name}: {what}", chart.place(span));
+                all.insert((file.clone(), span.start, text), taken.contains(&Way(id, kind)));
+            };
+            for (index, on) in state.on.iter().enumerate() {
+                add(Kind::On(index), on.span, trace::edge(chart, on));
+            }
+            match &state.expect {
+                Some(cue) => add(Kind::Completion, cue.span, format!("expect {}", cue.signal)),
+                None if completes_by_itself(state) => add(Kind::Completion, state.span, "completion".into()),
+                None => {}
+            }
+            for (index, handler) in state.handlers.iter().enumerate() {
+                add(Kind::Handler(index), handler.when.span, format!("handler for {}", handler.when.signal));
+            }
+            if let Some(session) = &state.session {
+                add(Kind::Renewal, session.expired.span, "renewal of the session".into());
+            }
+            if let Some(verify) = &state.verify {
+                add(Kind::Verified(true), verify.done.span, "verify finds it done".into());
+                if let Some(cue) = &verify.not_done {
+                    add(Kind::Verified(false), cue.span, "verify finds it not done".into());
+                }
+            }
+        }
+        Self(all)
+    }
+
+    /// The place and description of each transition that was never taken.
+    pub fn missed(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter(|(_, taken)| !**taken).map(|((.., text), _)| text.as_str())
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.missed().next().is_none()
+    }
+}
+
+/// A state with children is left out: it completes when they have.
+fn completes_by_itself(state: &State) -> bool {
+    let always_leaves =
+        state.on.iter().any(|on| on.signal.is_none() && on.guard.is_none() && !matches!(on.goal, Goal::Stay));
+    matches!(state.body, Body::Leaf) && !state.waits() && !always_leaves
+}
+
+impl FromIterator<Coverage> for Coverage {
+    fn from_iter<I: IntoIterator<Item = Coverage>>(parts: I) -> Self {
+        let mut all = BTreeMap::new();
+        for (way, taken) in parts.into_iter().flat_map(|part| part.0) {
+            *all.entry(way).or_default() |= taken;
+        }
+        Self(all)
+    }
+}
+
+impl fmt::Display for Coverage {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} of {} transitions taken", self.0.len() - self.missed().count(), self.0.len())?;
+        self.missed().try_for_each(|text| write!(f, "\nnever taken: {text}"))
+    }
+}
+
+impl Tally {
+    pub fn note(&mut self, chart: &Chart, machine: &Machine, state: StateId, note: &Note) {
+        match note {
+            Note::Entered { .. } => _ = self.on_course.insert(state),
+            Note::Skipped | Note::Recovery { rung: Rung::Verified { happened: true } } => {
+                _ = self.on_course.remove(&state)
+            }
+            Note::Completed if !self.on_course.remove(&state) => return,
+            _ => {}
+        }
+        self.taken.extend(Way::of(chart, machine, state, note));
+    }
+}
+
+impl Way {
+    /// The transition that a note tells of.
+    fn of(chart: &Chart, machine: &Machine, state: StateId, note: &Note) -> Option<Self> {
+        // A recovery is noted on the state that it interrupts. Its owner is around that, or around its caller.
+        let around = || chart.lineage(state).chain(machine.configuration());
+        match note {
+            Note::Took { on } => Some(Self(state, Kind::On(*on))),
+            Note::Completed => Some(Self(state, Kind::Completion)),
+            Note::Recovery { rung: Rung::Verified { happened } } => {
+                Some(Self(state, Kind::Verified(*happened)))
+            }
+            Note::Recovery { rung: Rung::Renewal { .. } } => {
+                Some(Self(around().find(|&owner| chart[owner].session.is_some())?, Kind::Renewal))
+            }
+            Note::Recovery { rung: Rung::Handler { when } } => around().find_map(|owner| {
+                let index =
+                    chart[owner].handlers.iter().position(|it| chart.excerpt(it.when.span) == *when)?;
+                Some(Self(owner, Kind::Handler(index)))
+            }),
+            _ => None,
+        }
+    }
+}
