@@ -11,6 +11,7 @@ mod chart;
 mod check_and_viz;
 mod command;
 mod demo_site;
+mod machine;
 mod recovery;
 mod running;
 mod safety;

@@ -1,0 +1,74 @@
+//! At most once: the ledger, `verify`, and what a person may say.
+
+fn pay(more: &str) -> String {
+    format!(
+        r#"timeout: "5s", states: [State(name: "pay", {more}
+            entry: [Goto("https://a.test/cart"), Irreversible(Click(Button("Pay")))], expect: Appears(Text("Paid")))]"#
+    )
+}
+
+const VERIFY: &str = r#"verify: (actions: [Goto("https://a.test/orders")],
+    done: Visible(Link("Order")), not_done: Visible(Heading("Orders"))),"#;
+
+super::cases! {
+    with_no_result_it_is_in_doubt(
+        pay(""),
+        r#"Signal(Timeout), Resume, Happened("pay")"#,
+        r#"Signal(Timeout), NotHappened("pay"), Signal(Appears(Text("Paid")))"#,
+        "Crash",
+    );
+    retries_do_not_repeat_it(pay("retries: 2,"), "Signal(Timeout)");
+    a_later_run_does_not_repeat_it(pay(""), r#"Signal(Appears(Text("Paid"))), NewRun"#, "NewRun");
+    once_skips_it(pay(r#"once: "order 1","#), r#"Signal(Appears(Text("Paid"))), NewRun"#);
+    it_waits_for_approval(pay(""), r#"Fault(Click, Unapproved), Resume, Signal(Appears(Text("Paid")))"#);
+    a_rate_limit_settles_it(pay(""), r#"Fault(Click, RateLimit("1s")), Signal(Appears(Text("Paid")))"#);
+    a_refusal_settles_it(
+        pay(r#"on: [On(signal: Appears(Text("Declined")), refused: true, fail: "declined")],"#),
+        r#"Signal(Appears(Text("Declined"))), NewRun"#,
+    );
+    leaving_does_not_settle_it(
+        pay(r#"on: [On(signal: Appears(Text("Hm")), to: "pay")],"#),
+        r#"Signal(Appears(Text("Hm")))"#,
+    );
+    verify_finds_it_done(
+        pay(VERIFY),
+        r#"Fault(Click, LostAnswer), Signal(Timeout), Signal(All([Visible(Heading("Orders")), Visible(Link("Order"))]))"#,
+        r#"NewRun, Signal(Visible(Link("Order")))"#,
+    );
+    verify_finds_it_not_done(
+        pay(VERIFY),
+        r#"Fault(Click, Status(502)), Signal(Timeout), Signal(Visible(Heading("Orders"))), Signal(Appears(Text("Paid")))"#,
+    );
+    an_early_look_proves_nothing(
+        pay(VERIFY),
+        r#"Wait("1s"), Resume, Signal(Visible(Heading("Orders"))), Signal(Visible(Heading("Orders")))"#,
+    );
+    an_open_request_proves_nothing(
+        pay(VERIFY),
+        r#"Fault(Click, Hangs), Signal(Timeout), Signal(Visible(Heading("Orders"))), Signal(Visible(Link("Order")))"#,
+    );
+    verify_that_sees_neither_pauses(pay(VERIFY), "Signal(Timeout), Signal(Timeout)");
+    its_guard_is_judged_last(
+        r#"states: [State(name: "pay", entry: [Irreversible(Click(Button("Pay")), Page(Visible(Text("$5"))))], expect: PageEvent("ok"))]"#,
+        "Give(Page, false)",
+        "Give(Page, true)",
+    );
+    the_budget_caps_a_loop(
+        r#"budget: (irreversible: 2), states: [State(name: "each", for_each: ("n", "[1, 1, 2]"), entry: [Run("pay.ron")])]"#,
+        "",
+    );
+    an_http_error_leaves_it_in_doubt(
+        r#"states: [State(name: "call", entry: [Run("pay.ron")])]"#,
+        "Fault(Http, Status(500))",
+        "Fault(Http, LostAnswer)",
+        "Fault(Http, Status(429))",
+    );
+    undo_stops_at_it(
+        r#"states: [
+            State(name: "before", entry: [Undoable(Click(Button("Add")), [Click(Button("Drop"))])]),
+            State(name: "pay", entry: [Run("pay.ron")]),
+            State(name: "after", entry: [Undoable(Click(Button("Pin")), [Click(Button("Unpin"))]), Assert(Expr("false"))]),
+        ]"#,
+        "",
+    );
+}
