@@ -16,3 +16,4 @@ mod recovery;
 mod running;
 mod safety;
 mod templates;
+mod wire;
