@@ -127,6 +127,7 @@ pub(super) fn observe(traffic: &Traffic, top_frame: &str, event: &Event) -> Opti
         "Target.detachedFromTarget" => {
             web().detached(top_frame, event.decode::<serde_json::Value>()?["sessionId"].as_str()?);
         }
+        "Inspector.targetCrashed" => web().crashed(top_frame, event.session.id()),
         method if method.starts_with("DOMStorage.") => web().change(top_frame, event.decode()?)?,
         _ => {}
     }
@@ -192,9 +193,18 @@ impl WebStorage {
         }
     }
 
+    /// The tab that replaces a crashed one has its name, and gets its items.
+    fn crashed(&mut self, top_frame: &str, session: &str) {
+        if let Some(tab) = self.tabs.get_mut(top_frame).filter(|tab| tab.is_own(session))
+            && let Some(name) = tab.name.take()
+        {
+            self.unclaimed.insert(name.0.to_string(), std::mem::take(&mut tab.area.items));
+        }
+    }
+
     fn detached(&mut self, top_frame: &str, session: &str) {
         let Some(tab) = self.tabs.get_mut(top_frame) else { return };
-        if tab.sessions.first().is_some_and(|own| own.id() == session) {
+        if tab.is_own(session) {
             self.tabs.remove(top_frame);
         } else {
             tab.sessions.retain(|other| other.id() != session);
@@ -204,6 +214,10 @@ impl WebStorage {
 }
 
 impl TabStorage {
+    fn is_own(&self, session: &str) -> bool {
+        self.sessions.first().is_some_and(|own| own.id() == session)
+    }
+
     fn claim(&mut self, unclaimed: &mut BTreeMap<String, Origins>) {
         if let Some(items) = self.name.and_then(|name| unclaimed.remove(&name.0.to_string())) {
             self.area = Area::restored(items);

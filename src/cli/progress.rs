@@ -65,7 +65,7 @@ impl Progress {
         };
         match note {
             &Note::Entered { round } => {
-                drop(active.insert(state.into(), Entered { at, round, skipped: false }))
+                active.insert(state.into(), Entered { at, round, skipped: false });
             }
             Note::Exited => drop(active.shift_remove(state)),
             Note::Skipped => active.get_mut(state).into_iter().for_each(|entered| entered.skipped = true),

@@ -196,6 +196,9 @@ impl Machine {
     pub(super) fn made_progress(&mut self, id: NodeId) {
         if self.page(id).setback.is_none() && !self.tree.is_within(id, Node::is_aside) {
             self.progress += 1;
+            // An address alone proves nothing: the browser's error page has one too.
+            let page = self.page_mut(id);
+            page.reached |= !page.url.is_empty();
         }
     }
 

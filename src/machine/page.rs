@@ -103,7 +103,6 @@ impl Page {
         let is_site = url.starts_with("http");
         if is_site {
             self.url = url;
-            self.reached = true;
         }
         if new_document {
             self.document += 1;

@@ -135,7 +135,9 @@ impl Job<'_> {
     async fn fail(&mut self, url: &str, failure: Failure) -> Result<(), Hitch> {
         match failure {
             Failure::Blocked => Err(Hitch::Failed(format!("the request for {url} was blocked"))),
-            Failure::Unreachable(why) => Err(Hitch::Unreachable(why)),
+            Failure::Unreachable(why) => {
+                Err(Hitch::Unreachable(format!("{url} could not be reached ({why})")))
+            }
             Failure::Refused(why) => Err(Hitch::Failed(why)),
             // A 204 leaves the old document in place.
             Failure::Aborted => {
