@@ -35,7 +35,6 @@ pub struct Heard {
     pub dialogs: Vec<(String, bool)>,
     pub addresses: Vec<String>,
     pub storms: usize,
-    pub crashes: usize,
 }
 
 impl Driver {
@@ -190,7 +189,6 @@ impl Heard {
             Notice::Dialog { message, refused, .. } => self.dialogs.push((message, refused)),
             Notice::Navigated { url, .. } => self.addresses.push(url),
             Notice::Storm { .. } => self.storms += 1,
-            Notice::Crashed { .. } => self.crashes += 1,
             _ => {}
         }
     }

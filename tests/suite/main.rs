@@ -3,6 +3,9 @@
 mod driver;
 mod page_clicks;
 mod page_fields;
+mod page_frames;
+mod page_reads;
+mod page_signals;
 mod site;
 
 mod bundled;

@@ -7,12 +7,12 @@ import { enter, filterBox, nextKey, readBack, readChoice, setValue } from './edi
 import { explained, explainProbe } from './explain.js';
 import { clearFilled, wipedFields } from './filled.js';
 import { dropLinks, framesIn, heard, linked } from './frames.js';
-import { admit, guardOf, isStillMeant, listenForInput, standDown } from './guard.js';
+import { admit, guardOf, INPUT_LISTENERS, isStillMeant, standDown } from './guard.js';
 import { DOCUMENT_ID, nextFrame, pause, tell } from './host.js';
 import { elementWithId } from './ids.js';
 import { harvestRows, locateRows, sweep } from './lists.js';
 import { whenReady } from './loading.js';
-import { changed, done, grantCredit, look, observeRoot, stopWaiting, until } from './looks.js';
+import { changed, done, grantCredit, look, observeRoot, startOver, stopWaiting, until } from './looks.js';
 import { forget } from './memo.js';
 import { read } from './read.js';
 import { revealStep } from './target.js';
@@ -125,8 +125,17 @@ function saveIfFile() {
   Object.assign(link, { href: location.href, download: '' }).click();
 }
 
-/** A document that comes back from the back/forward cache is announced again, as a new one. */
+/**
+ * The host asks for this again where the scripts outlive a navigation: in a document that comes back from the
+ * back/forward cache, and in one that takes over the window of a pop-up's or frame's first, empty document.
+ */
 function announce() {
+  // Chromium gives a new document few of the events that its window was listening for.
+  for (const [type, listener] of Object.entries(LISTENERS)) {
+    removeEventListener(type, listener, true);
+    addEventListener(type, listener, true);
+  }
+  startOver();
   unwatch();
   dropLinks();
   forgetAnswers();
@@ -141,15 +150,14 @@ function announce() {
 // `main-world.js` hands over each new shadow root, closed ones too, by putting a node of its own into it.
 /** @type {EventTarget | null} */
 let carrier = null;
-addEventListener(
-  'rutter:carrier',
-  (event) => (carrier = /** @type {FocusEvent} */ (event).relatedTarget),
-  true,
-);
-addEventListener('rutter:root', () => addRoot(carrier instanceof Node && carrier.parentNode), true);
-// A frame that had no size could not answer.
-addEventListener('resize', changed);
-listenForInput();
+/** @type {Record<string, (event: Event) => void>} */
+const LISTENERS = {
+  'rutter:carrier': (event) => (carrier = /** @type {FocusEvent} */ (event).relatedTarget),
+  'rutter:root': () => addRoot(carrier instanceof Node && carrier.parentNode),
+  // A frame that had no size could not answer.
+  resize: changed,
+  ...INPUT_LISTENERS,
+};
 
 Object.assign(globalThis, {
   /**

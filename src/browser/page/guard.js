@@ -45,7 +45,8 @@ function countChanges() {}
  * @param {Element} element
  */
 export function standGuard(errand, matched, element) {
-  listenForInput();
+  // `document.open` drops all listeners.
+  for (const [type, listener] of Object.entries(INPUT_LISTENERS)) addEventListener(type, listener, true);
   addViewer(countChanges);
   const findable =
     errand.intent !== 'press' && (!framesIn(document).length || findNear(errand.locator).includes(matched));
@@ -80,23 +81,12 @@ export function standDown(ticket) {
   );
 }
 
-/** Comes before the page's scripts, and so before their listeners. `document.open` makes it necessary again. */
-export function listenForInput() {
-  for (const type of [
-    'pointerdown',
-    'mousedown',
-    'pointerup',
-    'mouseup',
-    'click',
-    'auxclick',
-    'dblclick',
-    'contextmenu',
-  ]) {
-    addEventListener(type, onPointer, true);
-  }
-  for (const type of ['keydown', 'keyup', 'beforeinput']) addEventListener(type, onKey, true);
-  for (const type of ['change', 'blur']) addEventListener(type, onLeavingField, true);
-}
+/** These are added before the page's scripts run, and so come before their listeners. */
+export const INPUT_LISTENERS = {
+  ...{ pointerdown: onPointer, mousedown: onPointer, pointerup: onPointer, mouseup: onPointer },
+  ...{ click: onPointer, auxclick: onPointer, dblclick: onPointer, contextmenu: onPointer },
+  ...{ keydown: onKey, keyup: onKey, beforeinput: onKey, change: onLeavingField, blur: onLeavingField },
+};
 
 /**
  * Whether the element is still the one that was aimed at, and ready.

@@ -51,6 +51,8 @@ export function whenReady(callback) {
   document.addEventListener('load', onArrival, true);
   document.addEventListener('error', onArrival, true);
   if (document.readyState === 'complete') return finish();
+  const [timing] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType('navigation'));
+  if (document.readyState === 'interactive' && timing?.domContentLoadedEventEnd) onParsed();
   addEventListener('DOMContentLoaded', onParsed, { capture: true, once: true });
   // A document whose parsing is stopped skips `DOMContentLoaded`, and `document.open` drops all listeners.
   document.addEventListener('readystatechange', () => document.readyState === 'complete' && onParsed());

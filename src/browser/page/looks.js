@@ -276,6 +276,14 @@ export function until({ ticket, timeout }, step) {
   });
 }
 
+/** Ends all waits, and turns to the document that the window has now. */
+export function startOver() {
+  for (const stop of [...ticketsByStop.keys()]) stop();
+  discovered = { at: -Infinity, changes: -1 };
+  stopObserving();
+  if (viewers.size) observe();
+}
+
 /** @param {number} ticket */
 export function stopWaiting(ticket) {
   for (const [stop, each] of [...ticketsByStop]) if (each === ticket) stop();

@@ -160,7 +160,7 @@ impl Core {
                 state.frame(&frame_id).navigation = Some(Navigation { url, stage });
                 state.effects.navigated.entry(frame_id.into()).or_default();
             }
-            "Page.frameNavigated" => self.commit(state, event.decode()?),
+            "Page.frameNavigated" => self.commit(state, session, event.decode()?),
             "Page.navigatedWithinDocument" => {
                 let About { frame_id, url, .. } = event.decode()?;
                 state
@@ -219,8 +219,7 @@ impl Core {
         }
     }
 
-    fn commit(&self, state: &mut State, Committed { frame, kind }: Committed) {
-        let restored = kind == "BackForwardCacheRestore";
+    fn commit(&self, state: &mut State, session: &Session, Committed { frame, kind }: Committed) {
         state.remove_children(&frame.id);
         self.lose_document(state, &frame.id);
         state.frame(&frame.id).navigation = None;
@@ -229,9 +228,8 @@ impl Core {
             let url = frame.unreachable_url.unwrap_or(frame.url + &frame.url_fragment.unwrap_or_default());
             self.moved(state, url, Some(&frame.loader_id));
         }
-        if restored {
-            self.wake_restored(state);
-        }
+        let restored = kind == "BackForwardCacheRestore";
+        self.wake(state, |owner, of| restored || (owner == session.id() && of == frame.id));
     }
 
     /// `loader` is that of the new document, if there is one.

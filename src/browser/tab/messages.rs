@@ -122,9 +122,10 @@ impl Core {
         self.hand_over_watches(state, &document);
     }
 
-    /// The documents that come back from the back/forward cache run no script by themselves.
-    pub(super) fn wake_restored(&self, state: &State) {
-        for ((session, _), (frame, world)) in &state.worlds {
+    /// Has the worlds that outlived a navigation announce their documents, which they do not do by themselves.
+    /// `outlived` is given a world's session and frame.
+    pub(super) fn wake(&self, state: &State, outlived: impl Fn(&str, &str) -> bool) {
+        for ((session, _), (frame, world)) in state.worlds.iter().filter(|((a, _), (b, _))| outlived(a, b)) {
             let (frame, session) = (frame.clone(), self.session.sibling(session));
             Document { id: "".into(), frame, session, world: world.clone() }.post("announce", ());
         }
