@@ -1,6 +1,7 @@
 //! A checked chart: the states of a workflow file, and of every file that it runs.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -42,6 +43,8 @@ pub struct Flow {
     pub(super) runs: IndexMap<String, usize>,
     /// Where each line of the source starts.
     pub(super) lines: Vec<u32>,
+    /// Where the source spells out the default of a `Secret`, in order.
+    pub(super) secrets: Vec<Range<usize>>,
     pub(super) by_path: HashMap<String, StateId>,
     pub(super) by_name: HashMap<String, Vec<StateId>>,
 }
@@ -228,6 +231,18 @@ impl Chart {
     /// Whether `inner` is `outer` or lies inside it.
     pub fn contains(&self, outer: StateId, inner: StateId) -> bool {
         (outer..=self[outer].last).contains(&inner)
+    }
+}
+
+impl Flow {
+    /// Its text without the defaults of its secrets. Every line keeps its number.
+    pub fn public_source(&self) -> String {
+        let mut source = self.source.to_string();
+        for range in self.secrets.iter().rev().cloned() {
+            let breaks = "\n".repeat(source[range.clone()].matches('\n').count());
+            source.replace_range(range, &format!("\"[secret]\"{breaks}"));
+        }
+        source
     }
 }
 

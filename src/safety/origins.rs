@@ -1,31 +1,14 @@
 //! The origins that a run may navigate to, call, and type secrets into.
 
-use std::fmt;
-
 use url::Url;
 
 use super::Refusal;
+use crate::model::OriginRule;
 
 /// A fixed list of allowed origins.
 #[derive(Clone, Debug, Default)]
 pub struct Origins {
-    rules: Vec<Rule>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-struct Rule {
-    scheme: String,
-    host: Host,
-    /// `None` stands for any port.
-    port: Option<u16>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-enum Host {
-    Exactly(String),
-    /// Any subdomain, at any depth, but not the domain itself.
-    Below(String),
-    Any,
+    rules: Vec<OriginRule>,
 }
 
 impl Origins {
@@ -33,7 +16,7 @@ impl Origins {
     pub fn new<'a>(patterns: impl IntoIterator<Item = &'a str>) -> Result<Self, Refusal> {
         let mut rules = Vec::new();
         for pattern in patterns {
-            let rule = Rule::parse(pattern.trim()).ok_or_else(|| Refusal::Pattern(pattern.into()))?;
+            let rule = OriginRule::parse(pattern).ok_or_else(|| Refusal::Pattern(pattern.into()))?;
             if !rules.contains(&rule) {
                 rules.push(rule);
             }
@@ -50,60 +33,13 @@ impl Origins {
             "blob" if parsed.origin().is_tuple() => self.admit(&parsed.origin().ascii_serialization()),
             "http" | "https" if self.rules.iter().any(|rule| rule.matches(&parsed)) => Ok(()),
             "http" | "https" => {
-                let rules: Vec<_> = self.rules.iter().map(Rule::to_string).collect();
+                let rules: Vec<_> = self.rules.iter().map(OriginRule::to_string).collect();
                 Err(Refusal::Origin {
                     origin: parsed.origin().ascii_serialization(),
                     allowed: if rules.is_empty() { "none".into() } else { rules.join(", ") },
                 })
             }
             scheme => Err(Refusal::Scheme(scheme.into())),
-        }
-    }
-}
-
-impl Rule {
-    fn parse(pattern: &str) -> Option<Self> {
-        let any_port =
-            pattern.trim_end_matches('/').strip_suffix(":*").filter(|rest| rest.matches('/').count() == 2);
-        let url = Url::parse(any_port.unwrap_or(pattern)).ok()?;
-        let name = url.host_str().filter(|_| matches!(url.scheme(), "http" | "https"))?;
-        let host = match name.strip_prefix("*.") {
-            _ if name == "*" => Host::Any,
-            Some(domain) if !domain.is_empty() && !domain.contains('*') => Host::Below(domain.into()),
-            _ if name.contains('*') => return None,
-            _ => Host::Exactly(name.into()),
-        };
-        let port = url.port_or_known_default().filter(|_| any_port.is_none());
-        Some(Self { scheme: url.scheme().into(), host, port })
-    }
-
-    fn matches(&self, url: &Url) -> bool {
-        let name = url.host_str().unwrap_or_default();
-        let port = url.port_or_known_default();
-        let same_door = self.scheme == url.scheme() && (self.port.is_none() || self.port == port);
-        // Nearly every site sends http on to https, and that is no other party. The reverse is not allowed.
-        let upgraded =
-            (self.scheme.as_str(), self.port, url.scheme(), port) == ("http", Some(80), "https", Some(443));
-        (same_door || upgraded)
-            && match &self.host {
-                Host::Exactly(host) => name == host,
-                Host::Below(domain) => name.strip_suffix(domain).is_some_and(|rest| rest.ends_with('.')),
-                Host::Any => true,
-            }
-    }
-}
-
-impl fmt::Display for Rule {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.host {
-            Host::Exactly(host) => write!(f, "{}://{host}", self.scheme),
-            Host::Below(domain) => write!(f, "{}://*.{domain}", self.scheme),
-            Host::Any => write!(f, "{}://*", self.scheme),
-        }?;
-        match (self.scheme.as_str(), self.port) {
-            ("http", Some(80)) | ("https", Some(443)) => Ok(()),
-            (_, Some(port)) => write!(f, ":{port}"),
-            (_, None) => write!(f, ":*"),
         }
     }
 }

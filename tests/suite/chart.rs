@@ -223,3 +223,19 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn once_may_stand_around_an_irreversible_action() {
+    let pay =
+        r#"State(name: "pay", entry: [Irreversible(Http(url: "https://example.com/", method: "POST"))])"#;
+    for holder in [format!("states: [{pay}]"), r#"entry: [Run("pay.ron")]"#.into()] {
+        let states = format!(
+            r#"State(name: "pick", entry: [Read("id", Text("No"))]),
+               State(name: "holder", once: "{{{{ id }}}}", {holder}),
+               State(name: "more", on: [On(guard: Page(Visible(Text("Unpaid"))), to: "pick")])"#
+        );
+        let main = workflow("budget: (irreversible: 5),", &states);
+        let read = |file: &str| Ok(if file == "pay.ron" { workflow("", pay) } else { main.clone() });
+        assert_eq!(Chart::load("flow.ron", read).err().map(|errors| format!("{errors:?}")), None);
+    }
+}

@@ -1,5 +1,7 @@
 //! Checks how often an irreversible action can come round, also through the files that run its file.
 
+use std::collections::HashSet;
+
 use super::Routes;
 use crate::chart::problem::Findings;
 use crate::chart::read::{List, Mentions};
@@ -50,19 +52,45 @@ pub(super) fn check(
             .help("run it from the `entry` of a state");
     }
 
+    check_keys(chart, mentions, &sites, findings);
+
     let mut total = Deeds::default();
     for (id, span, deeds) in sites {
+        let keyed = || chart.lineage(id).filter(|&outer| chart[outer].once.is_some());
+        // A key is worked out as its state is entered, so it cannot tell the rounds of a loop inside apart.
+        let has_new_key = !deeds.lacks_key || keyed().any(|outer| routes.share_a_loop(outer, id));
         let in_for_each = chart.lineage(id).any(|outer| chart[outer].for_each.is_some());
         let mut loops = in_for_each || routes.recurs(id);
-        if loops && deeds.lacks_key && !in_for_each {
+        if loops && !has_new_key && !in_for_each {
             report_repeat(chart, id, span, findings);
             loops = false;
         }
         total.count = total.count.saturating_add(deeds.count);
         total.in_loop = total.in_loop.or(deeds.in_loop).or(loops.then_some(span));
-        total.lacks_key |= deeds.lacks_key;
+        total.lacks_key |= deeds.lacks_key && keyed().next().is_none();
     }
     total
+}
+
+/// A `once` needs an irreversible action in its state, below it or in a file that it runs, and a key that
+/// changes from round to round.
+fn check_keys(chart: &Chart, mentions: &Mentions, sites: &[(StateId, Span, Deeds)], findings: &mut Findings) {
+    let holders: HashSet<_> = sites.iter().flat_map(|&(id, ..)| chart.lineage(id)).collect();
+    for &(id, span) in &mentions.keys {
+        let is_fixed = chart[id].once.as_ref().is_some_and(|key| key.variables().is_empty());
+        let each = chart.lineage(id).find_map(|outer| chart[outer].for_each.as_ref());
+        if !holders.contains(&id) {
+            findings
+                .error(span, "`once` is about an irreversible action, and this state has none")
+                .help("it belongs on a state that has `Irreversible(…)` in its `entry`, a child or a file that it runs");
+        } else if let Some(each) = each.filter(|_| is_fixed) {
+            let message = "this key is the same in every round, so all but the first would be skipped";
+            // Further in, it may well be meant for what only the first round has to do.
+            let is_own = chart[id].for_each.is_some();
+            let finding = if is_own { findings.error(span, message) } else { findings.warn(span, message) };
+            finding.help(format!("make it from the item, such as \"{{{{ {} }}}}\"", each.var));
+        }
+    }
 }
 
 fn report_repeat(chart: &Chart, id: StateId, span: Span, findings: &mut Findings) {

@@ -59,6 +59,11 @@ impl<'a> Routes<'a> {
         self.loops[self.node(id, Entered).index()] == self.loops[self.node(id, Completed).index()]
     }
 
+    /// Whether each of two states can be entered after the other. A state shares a loop with itself.
+    pub fn share_a_loop(&self, one: StateId, other: StateId) -> bool {
+        self.loops[self.node(one, Entered).index()] == self.loops[self.node(other, Entered).index()]
+    }
+
     pub fn check(&self, findings: &mut Findings) {
         let mut forward = Dfs::new(&self.graph, self.node(self.root, Entered));
         while forward.next(&self.graph).is_some() {}

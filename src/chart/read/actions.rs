@@ -82,7 +82,7 @@ impl<'a> Reader<'a> {
             "RightClick" => RightClick(self.target(args[0])),
             "Fill" => Fill(self.target(args[0]), self.template(args[1])),
             "Type" => Type(self.target(args[0]), self.template(args[1])),
-            "Press" => Press(self.template(args[0])),
+            "Press" => Press(self.keys(args[0])),
             "Select" => Select(self.target(args[0]), self.template(args[1])),
             "Check" => Check(self.target(args[0])),
             "Uncheck" => Uncheck(self.target(args[0])),

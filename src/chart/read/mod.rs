@@ -4,6 +4,7 @@
 //! reported at once. Names that need the whole chart to be judged are only noted, as [`Mentions`].
 
 mod actions;
+mod brackets;
 mod fragment;
 mod node;
 mod signals;
@@ -46,6 +47,8 @@ pub(super) struct Mentions {
     pub raised: BTreeSet<String>,
     pub awaited: Vec<(String, Span)>,
     pub runs: Vec<RunMention>,
+    /// Each `once`.
+    pub keys: Vec<(StateId, Span)>,
 }
 
 pub(super) struct StateMention {

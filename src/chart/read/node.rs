@@ -1,14 +1,13 @@
 //! One RON value at a time, with its place in the file.
 //!
-//! A derived `Deserialize` stops at the first mistake and forgets where things stood. So `ron` is asked to
-//! take off one layer of brackets at a time, and to hand over what is inside as borrowed source text.
+//! A derived `Deserialize` stops at the first mistake and forgets where things stood. So `ron` checks the
+//! syntax and reads the plain values, and brackets are taken off one layer at a time, as borrowed source text.
 
-use std::fmt;
 use std::ops::Range;
 
-use ron::value::RawValue;
-use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeOwned, IgnoredAny};
 
+use super::brackets::split;
 use crate::chart::limits::MAX_NESTING;
 
 /// The source of one well-formed value: a slice of the file's text.
@@ -42,14 +41,6 @@ impl<'a> Node<'a> {
         Ok(Self(ron::Deserializer::from_str(source).map_err(locate)?.remainder().trim_end()))
     }
 
-    fn new(raw: &'a RawValue) -> Self {
-        // Trimming comments parses the value once more, so it is done only where there may be some.
-        let text = raw.get_ron().trim();
-        let last_line = text.rsplit('\n').next().unwrap_or_default();
-        let commented = text.starts_with('/') || text.ends_with("*/") || last_line.contains("//");
-        Self(if commented { raw.trim().get_ron() } else { text })
-    }
-
     /// The word that it starts with, such as `Click`. Empty if there is none.
     pub fn name(self) -> &'a str {
         let end = self.0.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(self.0.len());
@@ -68,25 +59,25 @@ impl<'a> Node<'a> {
 
     /// What is in `[a, b]`.
     pub fn items(self) -> Option<Vec<Node<'a>>> {
-        Some(self.open(self.0, Shape::List)?.into_iter().map(|(_, item)| item).collect())
+        values(self.0, b'[')
     }
 
     /// What is in `Name(a, b)`. A bare `Name` has no arguments.
     pub fn arguments(self) -> Option<Vec<Node<'a>>> {
         match &self.0[self.name().len()..] {
             "" => Some(Vec::new()),
-            rest => Some(self.open(rest, Shape::Tuple)?.into_iter().map(|(_, item)| item).collect()),
+            rest => values(rest, b'('),
         }
     }
 
     /// What is in `Name(key: a)`.
     pub fn fields(self) -> Option<Vec<(Node<'a>, Node<'a>)>> {
-        self.open(&self.0[self.name().len()..], Shape::Struct)
+        pairs(&self.0[self.name().len()..], b'(')
     }
 
     /// What is in `{"key": a}`.
     pub fn entries(self) -> Option<Vec<(Node<'a>, Node<'a>)>> {
-        self.open(self.0, Shape::Map)
+        pairs(self.0, b'{')
     }
 
     /// Reads `None` and `Some(a)`, which an optional value may be written as.
@@ -97,75 +88,12 @@ impl<'a> Node<'a> {
             _ => Some(self),
         }
     }
-
-    fn open(self, text: &'a str, shape: Shape) -> Option<Vec<(Node<'a>, Node<'a>)>> {
-        // Not `from_str`: on a failure that counts the lines, and nobody is told of these failures.
-        let mut ron = ron::Deserializer::from_str(text).ok()?;
-        match shape {
-            Shape::List => ron.deserialize_seq(shape),
-            Shape::Tuple => ron.deserialize_tuple(0, shape),
-            Shape::Struct => ron.deserialize_struct("", &[], shape),
-            Shape::Map => ron.deserialize_map(shape),
-        }
-        .ok()
-    }
 }
 
-/// A kind of brackets. As a visitor it gives each key and value; in a list, each value is its own key.
-#[derive(Clone, Copy)]
-enum Shape {
-    List,
-    Tuple,
-    Struct,
-    Map,
+fn values(text: &str, opener: u8) -> Option<Vec<Node<'_>>> {
+    split(text, opener)?.into_iter().map(|item| item.key.is_none().then_some(Node(item.value))).collect()
 }
 
-impl<'a> Visitor<'a> for Shape {
-    type Value = Vec<(Node<'a>, Node<'a>)>;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("brackets")
-    }
-
-    fn visit_seq<A: SeqAccess<'a>>(self, mut items: A) -> Result<Self::Value, A::Error> {
-        let mut found = Vec::new();
-        while let Some(item) = items.next_element()?.map(Node::new) {
-            found.push((item, item));
-        }
-        Ok(found)
-    }
-
-    fn visit_map<A: MapAccess<'a>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
-        let mut found = Vec::new();
-        loop {
-            let key = match self {
-                Shape::Struct => entries.next_key_seed(FieldName)?,
-                _ => entries.next_key()?.map(Node::new),
-            };
-            let Some(key) = key else { return Ok(found) };
-            found.push((key, Node::new(entries.next_value()?)));
-        }
-    }
-}
-
-struct FieldName;
-
-impl<'a> DeserializeSeed<'a> for FieldName {
-    type Value = Node<'a>;
-
-    fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<Node<'a>, D::Error> {
-        deserializer.deserialize_identifier(self)
-    }
-}
-
-impl<'a> Visitor<'a> for FieldName {
-    type Value = Node<'a>;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("the name of a field")
-    }
-
-    fn visit_borrowed_str<E>(self, name: &'a str) -> Result<Node<'a>, E> {
-        Ok(Node(name))
-    }
+fn pairs(text: &str, opener: u8) -> Option<Vec<(Node<'_>, Node<'_>)>> {
+    split(text, opener)?.into_iter().map(|item| Some((Node(item.key?), Node(item.value)))).collect()
 }

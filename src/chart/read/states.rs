@@ -7,7 +7,7 @@ use super::syntax::Fields;
 use super::{List, Node, Reader, Usage};
 use crate::chart::limits::MAX_NAME_CHARS;
 use crate::chart::{Body, Edge, ForEach, Goal, Handler, History, Session, State, StateId, Tab, Then, Verify};
-use crate::model::{Action, Signal};
+use crate::model::{Action, Sense, Signal};
 
 const FIELDS: &[&str] = &[
     "name", "about", "entry", "exit", "expect", "on", "next", "end", "timeout", "retries", "states",
@@ -39,6 +39,7 @@ impl<'a> Reader<'a> {
         state.session = fields.get("session").and_then(|session| self.session(session));
         state.verify = fields.get("verify").and_then(|verify| self.verify(verify));
         state.once = fields.get("once").map(|key| self.template(key));
+        self.mentions.keys.extend(fields.get("once").map(|key| (id, self.span(key))));
         if let Some(next) = fields.get("next") {
             self.mention_state(next, Usage::Next);
         }
@@ -186,8 +187,7 @@ impl<'a> Reader<'a> {
     fn judge_irreversible(&mut self, state: &State, fields: &Fields) {
         let is_leaf = matches!(state.body, Body::Leaf);
         let Some(step) = state.entry.iter().find(|step| step.action.is_irreversible()) else {
-            let stray =
-                ["verify", "once"].into_iter().filter_map(|it| Some((it, self.span(fields.get(it)?))));
+            let stray = fields.get("verify").map(|verify| ("verify", self.span(verify))).into_iter();
             let refusals = state.on.iter().filter(|edge| edge.refused && is_leaf);
             for (field, span) in stray.chain(refusals.map(|edge| ("refused", edge.span))).collect::<Vec<_>>()
             {
@@ -220,7 +220,7 @@ impl<'a> Reader<'a> {
 /// Whether waiting is enough to bring the signal about.
 fn comes_with_time(signal: &Signal) -> bool {
     match signal {
-        Signal::Timeout | Signal::After(_) => true,
+        Signal::Timeout | Signal::After(_) | Signal::Sense(Sense::Idle) => true,
         Signal::All(parts) => parts.iter().all(comes_with_time),
         other => other.parts().iter().any(comes_with_time),
     }

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::{Node, Reader};
 use crate::chart::render::{Program, Syntax, literal_start};
-use crate::model::{Expression, Template};
+use crate::model::{Chord, Expression, Template};
 
 /// Words that an expression would not read as a variable.
 const KEYWORDS: &[&str] =
@@ -54,6 +54,16 @@ impl<'a> Reader<'a> {
                 }
                 _ => {}
             }
+        }
+        template
+    }
+
+    /// What `Press` takes.
+    pub(super) fn keys(&mut self, node: Node) -> Template {
+        let template = self.template(node);
+        let literal = template.as_literal().filter(|_| node.parse::<String>().is_some());
+        if let Some(Err(why)) = literal.map(str::parse::<Chord>) {
+            self.error(node, why.to_string());
         }
         template
     }

@@ -7,7 +7,7 @@ use super::syntax::Fields;
 use super::{Node, Reader};
 use crate::chart::limits::{DEFAULT_PLANNER_CALLS, DEFAULT_STEPS};
 use crate::chart::{Budget, Input, InputKind};
-use crate::model::{Pattern, Value};
+use crate::model::{OriginRule, Pattern, Value};
 
 const FIELDS: &[&str] = &[
     "name", "about", "inputs", "defaults", "outputs", "allow", "budget", "planner", "timeout", "on",
@@ -70,6 +70,10 @@ impl<'a> Reader<'a> {
                     .suggest(near);
                 continue;
             };
+            if kind == InputKind::Secret {
+                let span = self.span(value);
+                self.flow.secrets.push(span.start as usize..span.end as usize);
+            }
             let Some(json) = self.scalar::<serde_json::Value>(value, "a plain value") else { continue };
             match kind.accept(&Value::from(Serde(json))) {
                 Ok(default) => self.flow.inputs[&name].default = Some(default),
@@ -80,9 +84,18 @@ impl<'a> Reader<'a> {
 
     fn origin(&mut self, node: Node) -> Option<String> {
         let origin = self.literal(node, "an allowed origin")?;
-        if !["http://", "https://"].iter().any(|scheme| origin.to_lowercase().starts_with(scheme)) {
-            self.error(node, format!("{origin:?} is not an origin"))
-                .help(r#"write it with its scheme: "https://example.com" or "https://*.example.com""#);
+        let past_host = origin.trim().trim_end_matches('/').splitn(3, '/').nth(2).unwrap_or_default();
+        match OriginRule::parse(&origin) {
+            None => {
+                self.error(node, format!("{origin:?} is not an origin")).help(
+                    r#"write a scheme and a host, with `*` only for the subdomains or the port: "https://*.example.com""#,
+                );
+            }
+            Some(rule) if past_host.contains(['/', '?', '#', '@']) => {
+                self.error(node, format!("this is more than an origin, and would allow all of {rule}"))
+                    .help(format!(r#"if that is what you mean, write "{rule}""#));
+            }
+            Some(_) => {}
         }
         Some(origin)
     }
