@@ -8,10 +8,10 @@ use super::driver::{Driver, Setup};
 use super::manifest::fingerprint;
 use super::report::label;
 use crate::machine::{Deed, Hold, Outcome, Standing};
-use crate::store::{self, Entry, Key, Ledger, Status};
+use crate::store::{self, Entry, Key, Status};
 
+#[derive(Default)]
 pub(super) struct Deeds {
-    ledger: Ledger,
     /// The attempts that this process has sent, and has no outcome of.
     in_flight: BTreeSet<Key>,
     /// The attempts that it found in doubt. Only these are settled by what it goes on to find out.
@@ -19,16 +19,8 @@ pub(super) struct Deeds {
 }
 
 impl Deeds {
-    pub fn new(ledger: Ledger) -> Self {
-        Self { ledger, in_flight: BTreeSet::new(), found: BTreeMap::new() }
-    }
-
     pub fn is_in_flight(&self) -> bool {
         !self.in_flight.is_empty()
-    }
-
-    pub fn doubts(&self, run: &str) -> Result<Vec<Entry>, store::Error> {
-        self.ledger.doubts(run)
     }
 }
 
@@ -54,8 +46,8 @@ fn unavailable(error: store::Error) -> Outcome {
 impl Driver {
     pub fn consult(&mut self, deed: &Deed) -> Outcome {
         let key = self.desk.setup.key(deed);
-        self.deeds
-            .ledger
+        self.desk
+            .store
             .latest(&key)
             .map_or_else(unavailable, |entry| Outcome::Standing(self.standing(deed, entry)))
     }
@@ -63,14 +55,15 @@ impl Driver {
     fn standing(&mut self, deed: &Deed, entry: Option<Entry>) -> Standing {
         let Some(entry) = entry else { return Standing::Open };
         let (me, run) = (self.desk.run.id(), entry.run.clone());
+        let is_own = |run: &String| run == me || self.desk.setup.manifest.follows.contains(run);
         match entry.status {
             Status::NotDone => Standing::Open,
-            Status::Done if deed.once || run == me || entry.settled_by.as_deref() == Some(me) => {
+            Status::Done if deed.once || is_own(&run) || entry.settled_by.as_ref().is_some_and(is_own) => {
                 Standing::Done
             }
             Status::Done if self.desk.setup.settings.again => Standing::Open,
             Status::Done => Standing::Repeat { run },
-            Status::InDoubt if run != me && self.desk.home.is_running(&run) => Standing::Underway { run },
+            Status::InDoubt if run != me && self.desk.store.is_running(&run) => Standing::Underway { run },
             Status::InDoubt => {
                 let age = SystemTime::now().duration_since(entry.attempted_at).unwrap_or_default();
                 self.deeds.found.insert(entry.key.clone(), entry);
@@ -82,7 +75,7 @@ impl Driver {
     pub fn check_budget(&mut self) -> Result<(), Outcome> {
         let setup = &self.desk.setup;
         let limit = setup.settings.budget.unwrap_or(setup.chart.main().budget.irreversible);
-        let spent = self.deeds.ledger.spent(self.desk.run.id()).map_err(unavailable)?;
+        let spent = self.desk.store.spent().map_err(unavailable)?;
         if spent < limit { Ok(()) } else { Err(Outcome::Held(Hold::Budget { limit })) }
     }
 
@@ -92,7 +85,7 @@ impl Driver {
         let desk = self.desk.clone();
         let key = desk.setup.key(deed);
         let again = desk.setup.settings.again && !deed.once;
-        if let Err(entry) = self.deeds.ledger.claim(&key, desk.run.id(), again).map_err(unavailable)? {
+        if let Err(entry) = desk.store.claim(&key, again).map_err(unavailable)? {
             return Err(Outcome::Standing(self.standing(deed, Some(entry))));
         }
         self.deeds.found.remove(&key);
@@ -104,15 +97,16 @@ impl Driver {
     /// If the outcome cannot be written, the action stays in doubt, and the run cannot end as done.
     pub fn settle(&mut self, deed: &Deed, happened: bool) {
         let desk = self.desk.clone();
-        let (key, me) = (desk.setup.key(deed), desk.run.id());
-        let Deeds { ledger, in_flight, found } = &mut self.deeds;
-        let settled = match (found.remove(&key), in_flight.remove(&key)) {
-            (Some(entry), _) => ledger.settle_entry(&entry, me, happened).map(drop),
-            (None, true) => ledger.settle(&key, me, happened),
-            // It was sent by an earlier process of this run.
-            (None, false) => ledger.doubts(me).and_then(|doubts| {
-                let mut own = doubts.iter().filter(|entry| entry.key == key);
-                own.try_for_each(|entry| ledger.settle_entry(entry, me, happened).map(drop))
+        let (key, store) = (desk.setup.key(deed), &desk.store);
+        self.deeds.in_flight.remove(&key);
+        let settled = match self.deeds.found.remove(&key) {
+            Some(entry) => store.settle(&entry, happened),
+            // It was sent by this process, or by an earlier one of this run.
+            None => store.doubts().and_then(|doubts| {
+                doubts
+                    .iter()
+                    .filter(|entry| entry.key == key)
+                    .try_for_each(|entry| store.settle(entry, happened))
             }),
         };
         match settled {

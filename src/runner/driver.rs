@@ -24,13 +24,13 @@ use super::report::label;
 use super::stage::{SharedBrowser, Stage};
 use super::wire::Traffic;
 use super::work::{Finished, Work};
-use super::{Activity, Error, Line, Record, Report, Settings};
+use super::{Activity, Error, Line, Record, Report, Seat, Settings};
 use crate::browser::Notice;
 use crate::chart::{Chart, StateId};
 use crate::machine::{Effect, Event, Hold, Job, Machine, Note, Rung, Task, Ticket};
 use crate::model::{TabId, Value, Vars};
 use crate::safety::{Origins, Paths};
-use crate::store::{Home, Journal, Ledger, Pace, RunDir};
+use crate::store::{Home, Journal, RunDir, Store};
 
 /// What a run's tasks share, as far as it is known before the run has a folder.
 pub(super) struct Setup {
@@ -50,7 +50,7 @@ pub(super) struct Desk {
     pub setup: Setup,
     pub home: Home,
     pub run: RunDir,
-    pub pace: Pace,
+    pub store: Arc<dyn Store>,
     pub stage: Stage,
     pub calls: mpsc::UnboundedSender<Call>,
 }
@@ -119,27 +119,21 @@ impl Driver {
     pub fn new(
         setup: Setup,
         home: Home,
-        run: RunDir,
+        mut seat: Seat,
         machine: Machine,
         browser: SharedBrowser,
     ) -> Result<Self, Error> {
+        let (store, run) = (seat.store(&home, &setup.manifest.tenant)?, seat.run);
         run.save(manifest::NAME, &setup.manifest)?;
         let (notify, notices) = mpsc::unbounded_channel();
         let (call, calls) = mpsc::unbounded_channel();
         let stage = Stage::new(&setup, &home, &run, browser, notify)?;
         let age = SystemTime::now().duration_since(setup.manifest.began).unwrap_or_default();
         Ok(Self {
-            deeds: Deeds::new(Ledger::open(&home)?),
+            deeds: Deeds::default(),
             journal: run.journal()?,
             epoch: (Instant::now(), age.max(machine.now())),
-            desk: Arc::new(Desk {
-                pace: Pace::open(&home, &setup.manifest.tenant)?,
-                setup,
-                home,
-                run,
-                stage,
-                calls: call,
-            }),
+            desk: Arc::new(Desk { store, setup, home, run, stage, calls: call }),
             machine,
             traffic: Traffic::default(),
             active: BTreeMap::new(),
@@ -326,7 +320,13 @@ impl Driver {
         self.keep_journal(Journal::sync);
     }
 
-    fn keep_journal(&mut self, keep: fn(&mut Journal) -> Result<(), crate::store::Error>) {
+    /// Makes sure that whichever process takes the run up next knows all that this one has done.
+    pub fn publish_journal(&mut self) {
+        let store = self.desk.store.clone();
+        self.keep_journal(|journal| journal.flush().and_then(|()| store.publish()));
+    }
+
+    fn keep_journal(&mut self, keep: impl FnOnce(&mut Journal) -> Result<(), crate::store::Error>) {
         if self.journal_fault.is_none() {
             self.journal_fault = keep(&mut self.journal).err().map(|error| error.to_string());
         }
@@ -365,8 +365,7 @@ impl Driver {
     fn conclude(mut self) -> Result<Report, Error> {
         let desk = self.desk.clone();
         let ending = self.machine.ending().expect("the lifecycle ends only after the machine").clone();
-        let mut report =
-            Report::new(desk.run.id(), &desk.setup.chart, &ending, &self.deeds.doubts(desk.run.id())?);
+        let mut report = Report::new(desk.run.id(), &desk.setup.chart, &ending, &desk.store.doubts()?);
         report.requests_per_minute = self.traffic.peak;
         report.outputs.values_mut().for_each(super::render::tidy_handles);
         self.record(Record::Ended { report: report.clone() });

@@ -56,7 +56,7 @@ impl Work {
     }
 
     async fn keep_pace(&self) -> Result<(), Outcome> {
-        let remaining = || self.desk.pace.held_until().ok()??.duration_since(SystemTime::now()).ok();
+        let remaining = || self.desk.store.held_until().ok()??.duration_since(SystemTime::now()).ok();
         while let Some(wait) = remaining() {
             let tenant = &self.desk.setup.manifest.tenant;
             let whole = humantime::format_duration(std::time::Duration::from_secs(wait.as_secs() + 1));

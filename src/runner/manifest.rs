@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::{Error, Inputs, Settings};
 use crate::browser;
 use crate::chart::{Chart, InputKind};
-use crate::model::Vars;
+use crate::model::{Value, Vars};
 
 /// The stored document's name.
 pub(super) const NAME: &str = "run";
@@ -35,22 +35,13 @@ pub(super) struct Manifest {
     pub approve: Vec<String>,
     pub again: bool,
     pub budget: Option<u32>,
+    /// See [`Seat::follows`](super::Seat::follows).
+    pub follows: Vec<String>,
 }
 
 impl Manifest {
     pub fn new(chart: &Chart, vars: &Vars, settings: &Settings) -> Result<Self, Error> {
-        let of_kind = |test: fn(InputKind) -> bool| {
-            let inputs = chart.main().inputs.iter().filter(move |(_, input)| test(input.kind));
-            inputs.filter_map(|(name, _)| vars.get_key_value(name))
-        };
-        let origin = |url: &str| Some(url::Url::parse(url).ok()?.origin().ascii_serialization());
-        let defaults = chart.flows().iter().skip(1).flat_map(|flow| flow.inputs.values());
-        let defaults =
-            defaults.filter(|input| input.kind == InputKind::Url).filter_map(|input| input.default.as_ref());
-        let urls = of_kind(|kind| kind == InputKind::Url).map(|(_, url)| url).chain(defaults);
-        let mut origins: Vec<_> = urls.filter_map(|url| origin(url.as_str()?)).collect();
-        origins.extend(chart.flows().iter().flat_map(|flow| flow.allow.iter().cloned()));
-        let job: IndexMap<_, _> = of_kind(|kind| kind != InputKind::Secret).collect();
+        let job: IndexMap<_, _> = inputs_of(chart, vars, |kind| kind != InputKind::Secret).collect();
         let workdir = settings.workdir.canonicalize().map_err(|error| {
             Error::Usage(format!("cannot work in {}: {error}", settings.workdir.display()))
         })?;
@@ -58,8 +49,8 @@ impl Manifest {
             began: SystemTime::now(),
             files: chart.flows().iter().map(|flow| (flow.file.clone(), flow.source.to_string())).collect(),
             workdir,
-            tenant: settings.tenant.clone().or(origins.first().cloned()).unwrap_or_default(),
-            origins,
+            tenant: settings.tenant.clone().unwrap_or_else(|| default_tenant(chart, vars)),
+            origins: origins(chart, vars),
             job: fingerprint(serde_json::json!(job)),
             nonce: format!("{:08x}", fastrand::u32(..)),
             browser: browser::Options { proxy: None, attach: None, ..settings.browser.clone() },
@@ -69,6 +60,7 @@ impl Manifest {
             approve: if settings.dry_run { Vec::new() } else { settings.approve.clone() },
             again: settings.again,
             budget: settings.budget,
+            follows: Vec::new(),
         })
     }
 
@@ -79,14 +71,37 @@ impl Manifest {
     }
 }
 
+fn inputs_of<'a>(
+    chart: &'a Chart,
+    vars: &'a Vars,
+    test: fn(InputKind) -> bool,
+) -> impl Iterator<Item = (&'a String, &'a Value)> {
+    let inputs = chart.main().inputs.iter().filter(move |(_, input)| test(input.kind));
+    inputs.filter_map(|(name, _)| vars.get_key_value(name))
+}
+
+fn origins(chart: &Chart, vars: &Vars) -> Vec<String> {
+    let origin = |url: &str| Some(url::Url::parse(url).ok()?.origin().ascii_serialization());
+    let defaults = chart.flows().iter().skip(1).flat_map(|flow| flow.inputs.values());
+    let defaults =
+        defaults.filter(|input| input.kind == InputKind::Url).filter_map(|input| input.default.as_ref());
+    let urls = inputs_of(chart, vars, |kind| kind == InputKind::Url).map(|(_, url)| url).chain(defaults);
+    let allowed = chart.flows().iter().flat_map(|flow| flow.allow.iter().cloned());
+    urls.filter_map(|url| origin(url.as_str()?)).chain(allowed).collect()
+}
+
+pub(crate) fn default_tenant(chart: &Chart, vars: &Vars) -> String {
+    origins(chart, vars).into_iter().next().unwrap_or_default()
+}
+
 /// The same for equal values, whatever the order of their keys.
-pub(super) fn fingerprint(mut value: serde_json::Value) -> String {
+pub(crate) fn fingerprint(mut value: serde_json::Value) -> String {
     value.sort_all_objects();
     Sha256::digest(value.to_string())[..16].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Adds the inputs that only the environment has.
-pub(super) fn with_environment(chart: &Chart, mut inputs: Inputs) -> Result<Inputs, Error> {
+pub(crate) fn with_environment(chart: &Chart, mut inputs: Inputs) -> Result<Inputs, Error> {
     for name in chart.main().inputs.keys() {
         let variable = variable_for(name);
         match std::env::var(&variable) {
@@ -98,6 +113,6 @@ pub(super) fn with_environment(chart: &Chart, mut inputs: Inputs) -> Result<Inpu
     Ok(inputs)
 }
 
-pub(super) fn variable_for(input: &str) -> String {
+pub(crate) fn variable_for(input: &str) -> String {
     format!("RUTTER_INPUT_{}", input.to_uppercase())
 }

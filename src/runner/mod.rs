@@ -13,6 +13,7 @@ mod record;
 mod render;
 mod report;
 mod resume;
+mod seat;
 mod stage;
 mod wire;
 mod work;
@@ -22,9 +23,12 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 pub use lifecycle::Activity;
+pub(crate) use manifest::{default_tenant, fingerprint, variable_for, with_environment};
 pub use record::{Line, Record};
 pub use report::{Report, Status, Summary};
 pub use resume::Resume;
+pub(crate) use resume::named;
+pub(crate) use seat::Seat;
 pub use tokio_util::sync::CancellationToken;
 
 use crate::browser;
@@ -150,17 +154,36 @@ impl Runner {
 
     /// Runs a workflow until it is done, fails or pauses. An error means that nothing was run.
     pub async fn run(&self, chart: impl Into<Arc<Chart>>, inputs: Inputs) -> Result<Report, Error> {
-        let chart = chart.into();
+        self.run_in(chart.into(), inputs, None).await
+    }
+
+    /// With no seat, the run gets a new folder.
+    pub(crate) async fn run_in(
+        &self,
+        chart: Arc<Chart>,
+        inputs: Inputs,
+        seat: Option<Seat>,
+    ) -> Result<Report, Error> {
         let vars = chart.main().bind(manifest::with_environment(&chart, inputs)?)?;
-        let manifest = Manifest::new(&chart, &vars, &self.settings)?;
+        let follows = seat.as_ref().map(|seat| seat.follows.clone()).unwrap_or_default();
+        let manifest = Manifest { follows, ..Manifest::new(&chart, &vars, &self.settings)? };
         let setup = Setup::new(chart.clone(), manifest, &vars, self.settings.clone())?;
         let home = Home::open(&self.settings.home)?;
         if chart.uses_page() {
             self.browser.get(&self.settings.browser).await?;
         }
-        let run = home.create_run()?;
+        let seat = seat.map_or_else(|| home.create_run().map(Seat::new), Ok)?;
         let start = Event::Start { vars: setup.masked(&vars), seed: fastrand::u64(..1 << 48) };
-        Driver::new(setup, home, run, Machine::new(chart), self.browser.clone())?.drive(start).await
+        Driver::new(setup, home, seat, Machine::new(chart), self.browser.clone())?.drive(start).await
+    }
+
+    pub(crate) fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// A runner with other settings and the same browser.
+    pub(crate) fn with(&self, settings: Settings) -> Self {
+        Self { settings, browser: self.browser.clone() }
     }
 
     /// Ends the browser. Dropping the runner does too, but does not wait for it.

@@ -26,6 +26,9 @@ pub struct Report {
     pub planner_calls: u32,
     /// The most navigations and writes that the tenant got in one minute, from all runs, while this one ran.
     pub requests_per_minute: u32,
+    /// Why it paused. A report that was read back does not have it.
+    #[serde(skip)]
+    pub(crate) hold: Option<Hold>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -131,7 +134,22 @@ impl Report {
             );
         }
         let message = message.lines().map(for_display).collect::<Vec<_>>().join("\n");
-        Self { run: run.into(), status, state, outputs, message, planner_calls: 0, requests_per_minute: 0 }
+        let hold = if let Ending::Paused { hold, .. } = ending { Some(hold.clone()) } else { None };
+        Self {
+            run: run.into(),
+            status,
+            state,
+            outputs,
+            message,
+            planner_calls: 0,
+            requests_per_minute: 0,
+            hold,
+        }
+    }
+
+    /// Whether it is the report of an `undo`. Of those that are done, no other has a message.
+    pub(crate) fn is_of_undo(&self) -> bool {
+        self.status == Status::Done && !self.message.is_empty()
     }
 }
 

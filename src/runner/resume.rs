@@ -7,12 +7,12 @@ use std::time::Duration;
 use super::driver::{Driver, Setup};
 use super::manifest::{self, Manifest, variable_for, with_environment};
 use super::render::{Place, lock};
-use super::{Error, Inputs, Line, Record, Report, Runner, Settings};
+use super::{Error, Inputs, Line, Record, Report, Runner, Seat, Settings};
 use crate::browser::Options;
 use crate::chart::{Chart, InputKind, StateId};
 use crate::machine::{Deed, Effect, Ending, Event, Hold, Job, Machine, Outcome, Standing};
 use crate::model::Vars;
-use crate::store::{Home, Journal, Ledger, RunDir, Status};
+use crate::store::{Home, Journal, Status};
 
 /// Which run to take up, and what a person has to say to it.
 #[derive(Clone, Debug, Default)]
@@ -30,7 +30,7 @@ pub struct Resume {
 struct Replayed {
     setup: Setup,
     home: Home,
-    run: RunDir,
+    seat: Seat,
     machine: Machine,
     /// The irreversible action that it last found in doubt, unless it has got past that.
     blocked_by: Option<Deed>,
@@ -39,7 +39,12 @@ struct Replayed {
 impl Runner {
     /// Goes on with a run that was paused or killed. One that has ended gives its result again.
     pub async fn resume(&self, resume: Resume) -> Result<Report, Error> {
-        let replayed = self.replay(&resume)?;
+        self.resume_in(resume, None).await
+    }
+
+    /// A seat takes the place of `resume.run`.
+    pub(crate) async fn resume_in(&self, resume: Resume, seat: Option<Seat>) -> Result<Report, Error> {
+        let mut replayed = self.replay(&resume, seat)?;
         let happened = replayed.rule(&resume.happened, true)?;
         let not_happened = replayed.rule(&resume.not_happened, false)?;
         self.go_on(replayed, Event::Resumed { happened, not_happened }).await
@@ -48,32 +53,37 @@ impl Runner {
     /// Takes back a run's `Undoable` actions, last first, as far as its latest irreversible one. The run
     /// cannot be resumed after that.
     pub async fn undo(&self, run: Option<String>, inputs: Inputs) -> Result<Report, Error> {
-        let replayed = self.replay(&Resume { run, inputs, ..Resume::default() })?;
+        let replayed = self.replay(&Resume { run, inputs, ..Resume::default() }, None)?;
         self.go_on(replayed, Event::Undo).await
     }
 
     async fn go_on(
         &self,
-        Replayed { setup, home, run, machine, .. }: Replayed,
+        Replayed { setup, home, seat, machine, .. }: Replayed,
         event: Event,
     ) -> Result<Report, Error> {
         let is_over = machine.ending().is_some_and(|ending| !matches!(ending, Ending::Paused { .. }));
         if setup.chart.uses_page() && !is_over {
             self.browser.get(&setup.settings.browser).await?;
         }
-        Driver::new(setup, home, run, machine, self.browser.clone())?.drive(event).await
+        Driver::new(setup, home, seat, machine, self.browser.clone())?.drive(event).await
     }
 
-    fn replay(&self, resume: &Resume) -> Result<Replayed, Error> {
+    fn replay(&self, resume: &Resume, seat: Option<Seat>) -> Result<Replayed, Error> {
         if resume.happened.iter().any(|state| resume.not_happened.contains(state)) {
             return Err(Error::Usage("a state is given with both --happened and --not-happened".into()));
         }
         let home = Home::open(&self.settings.home)?;
-        let run = home.open_run(resume.run.as_deref())?;
+        let seat = seat.map_or_else(|| home.open_run(resume.run.as_deref()).map(Seat::new), Ok)?;
+        let run = &seat.run;
         let unborn = || {
             Error::Usage(format!("run {} was ended before it had done anything: start it again", run.id()))
         };
         let mut manifest: Manifest = run.load(manifest::NAME)?.ok_or_else(unborn)?;
+        // With a store of its own, the run may have begun on another machine.
+        if seat.store.is_some() {
+            (manifest.workdir, manifest.browser.executable) = (self.settings.workdir.clone(), None);
+        }
         let chart = Arc::new(manifest.chart()?);
         let settings = self.settings_for(&mut manifest)?;
         let (secrets, others) = split_secrets(&chart, resume.inputs.clone())?;
@@ -110,7 +120,7 @@ impl Runner {
         }
         let inputs = inputs.ok_or_else(unborn)?;
         *lock(&setup.answers) = answers(&machine, &inputs, others)?;
-        Ok(Replayed { setup, home, run, machine, blocked_by })
+        Ok(Replayed { setup, home, seat, machine, blocked_by })
     }
 
     /// What the run was started with holds, and what is given now is added to it.
@@ -149,19 +159,19 @@ impl Runner {
 impl Replayed {
     /// Writes a person's word into the ledger, for one action in doubt of each state named. Gives the states
     /// that have none, but paused the run under the write rule.
-    fn rule(&self, names: &[String], happened: bool) -> Result<Vec<StateId>, Error> {
-        let (chart, me) = (&self.setup.chart, self.run.id());
+    fn rule(&mut self, names: &[String], happened: bool) -> Result<Vec<StateId>, Error> {
+        let store = self.seat.store(&self.home, &self.setup.manifest.tenant)?;
+        let (chart, me) = (&self.setup.chart, self.seat.run.id());
         let flag = if happened { "--happened" } else { "--not-happened" };
-        let mut ledger = Ledger::open(&self.home)?;
         let mut paused = Vec::new();
         for name in names {
             let states = named(chart, name, flag)?;
-            let blocking = self.blocked_by.iter().map(|deed| ledger.latest(&self.setup.key(deed)));
+            let blocking = self.blocked_by.iter().map(|deed| store.latest(&self.setup.key(deed)));
             let mut doubts = blocking.filter_map(Result::transpose).collect::<Result<Vec<_>, _>>()?;
             doubts.retain(|entry| {
-                entry.status == Status::InDoubt && (entry.run == me || !self.home.is_running(&entry.run))
+                entry.status == Status::InDoubt && (entry.run == me || !store.is_running(&entry.run))
             });
-            let mut own = ledger.doubts(me)?;
+            let mut own = store.doubts()?;
             // A run that is still in the state means its latest attempt. One that has ended lists the oldest.
             if !matches!(self.machine.ending(), Some(Ending::Done { .. } | Ending::Failed { .. })) {
                 own.reverse();
@@ -182,7 +192,7 @@ impl Replayed {
                 ) if states.contains(state) => {
                     paused.push(*state);
                 }
-                (Some(entry), _) => drop(ledger.settle_entry(&entry, me, happened)?),
+                (Some(entry), _) => store.settle(&entry, happened)?,
                 _ => {
                     return Err(Error::Usage(format!(
                         "{flag} {name}: run {me} has nothing in doubt in that state"
@@ -195,7 +205,7 @@ impl Replayed {
 }
 
 /// The states that a flag's argument names.
-pub(super) fn named(chart: &Chart, name: &str, flag: &str) -> Result<Vec<StateId>, Error> {
+pub(crate) fn named(chart: &Chart, name: &str, flag: &str) -> Result<Vec<StateId>, Error> {
     let states = chart.named(name);
     if states.is_empty() {
         let irreversible = chart.states().filter(|(_, state)| state.is_irreversible());

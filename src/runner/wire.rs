@@ -111,7 +111,7 @@ impl Driver {
             }
             // It is in the journal before it leaves, so that a run that is killed knows what it may have done.
             self.tell(Event::Wrote { tab, id: request.id.clone(), method: request.method.clone(), url });
-            self.flush_journal();
+            self.publish_journal();
             if self.journal_fault.is_some() {
                 return Verdict::Block;
             }
@@ -121,7 +121,7 @@ impl Driver {
     }
 
     fn count_request(&mut self) {
-        let Ok(rate) = self.desk.pace.count(SystemTime::now()) else { return };
+        let Ok(rate) = self.desk.store.count(SystemTime::now()) else { return };
         let limit = self.desk.setup.settings.rate_warning;
         if rate > limit && self.traffic.peak <= limit {
             let tenant = &self.desk.setup.manifest.tenant;
@@ -135,7 +135,7 @@ impl Driver {
     /// Has every run on the tenant wait.
     pub fn hold_tenant(&mut self, wait: Option<Duration>) {
         let until = wait.and_then(|wait| SystemTime::now().checked_add(wait));
-        if let Some(Err(error)) = until.map(|until| self.desk.pace.hold(until)) {
+        if let Some(Err(error)) = until.map(|until| self.desk.store.hold(until)) {
             self.warn(format!("other runs could not be told to wait: {error}"));
         }
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior, params};
 use serde::{Deserialize, Serialize};
 
-use super::{Home, Result, cannot, check_version, files};
+use super::{Home, Result, cannot, database};
 
 const VERSION: u32 = 1;
 
@@ -59,28 +59,22 @@ pub enum Status {
     NotDone,
 }
 
+impl Entry {
+    /// Whether it stands in the way of a run's new attempt. With `again`, another run's finished attempt does
+    /// not; one in doubt always does.
+    pub fn forbids(&self, run: &str, again: bool) -> bool {
+        match self.status {
+            Status::InDoubt => true,
+            Status::Done => !again || self.run == run,
+            Status::NotDone => false,
+        }
+    }
+}
+
 impl Ledger {
     pub fn open(home: &Home) -> Result<Self> {
-        let folder = home.path().join("ledger");
-        files::make_folder(&folder)?;
-        // SQLite does not wait its turn when it switches a new database to WAL, so openers queue here.
-        let turn = files::open(&folder.join("lock"))?;
-        turn.lock().map_err(cannot("lock", &folder))?;
-        let ledger = Self::connect(folder.join("ledger.sqlite"));
-        turn.unlock().map_err(cannot("unlock", &folder))?;
-        ledger
-    }
-
-    fn connect(path: PathBuf) -> Result<Self> {
-        // SQLite would make the file readable by all. One that exists must not be touched: closing it would
-        // drop the locks of this process's other connections.
-        if !path.exists() {
-            files::open(&path)?;
-        }
-        let db = Connection::open(&path).map_err(cannot("open", &path))?;
-        let version = prepare(&db).map_err(cannot("open", &path))?;
-        check_version(&path, version.into(), VERSION.into())?;
-        Ok(Self { path, db })
+        let path = home.path().join("ledger").join("ledger.sqlite");
+        Ok(Self { db: database::open(&path, SCHEMA, VERSION, "FULL")?, path })
     }
 
     /// The last attempt under a key that is done or in doubt. One that did not happen hides no earlier one.
@@ -88,17 +82,11 @@ impl Ledger {
         latest(&self.db, key).map_err(cannot("read", &self.path))
     }
 
-    /// Writes the intent to act, or gives the attempt that forbids it. With `again`, another run's finished
-    /// attempt does not; one in doubt always does.
+    /// Writes the intent to act, or gives the attempt that [forbids](Entry::forbids) it.
     pub fn claim(&mut self, key: &Key, run: &str, again: bool) -> Result<Result<(), Entry>> {
         let mut claim = || -> rusqlite::Result<_> {
             let db = self.db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            let forbids = |last: &Entry| match last.status {
-                Status::InDoubt => true,
-                Status::Done => !again || last.run == run,
-                Status::NotDone => false,
-            };
-            if let Some(last) = latest(&db, key)?.filter(forbids) {
+            if let Some(last) = latest(&db, key)?.filter(|last| last.forbids(run, again)) {
                 return Ok(Err(last));
             }
             let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as i64;
@@ -111,16 +99,8 @@ impl Ledger {
         claim().map_err(cannot("write", &self.path))
     }
 
-    /// Writes the outcome of the last attempt under a key, if that is in doubt.
-    ///
-    /// What was found out about an attempt some time ago goes to [`settle_entry`](Self::settle_entry):
-    /// another run may have settled it and made a new one since.
-    pub fn settle(&mut self, key: &Key, by_run: &str, happened: bool) -> Result<()> {
-        self.latest(key)?.map_or(Ok(()), |last| self.settle_entry(&last, by_run, happened).map(drop))
-    }
-
     /// Writes the outcome of this very attempt. `false` if it had one already.
-    pub fn settle_entry(&mut self, entry: &Entry, by_run: &str, happened: bool) -> Result<bool> {
+    pub fn settle(&self, entry: &Entry, by_run: &str, happened: bool) -> Result<bool> {
         let update = "UPDATE attempts SET happened = ?, settled_by = ? WHERE id = ? AND happened IS NULL";
         let changed = self.db.execute(update, params![happened, by_run, entry.id]);
         Ok(changed.map_err(cannot("write", &self.path))? == 1)
@@ -139,18 +119,6 @@ impl Ledger {
             .and_then(|mut query| query.query_map([run], entry)?.collect())
             .map_err(cannot("read", &self.path))
     }
-}
-
-/// Sets a connection up, makes the tables if there are none, and gives the format's version.
-fn prepare(db: &Connection) -> rusqlite::Result<u32> {
-    db.busy_timeout(Duration::from_secs(60))?;
-    db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;")?;
-    let version = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    if version == 0 {
-        db.pragma_update(None, "journal_mode", "WAL")?;
-        db.execute_batch(&format!("BEGIN; {SCHEMA} PRAGMA user_version = {VERSION}; COMMIT;"))?;
-    }
-    Ok(version)
 }
 
 fn latest(db: &Connection, key: &Key) -> rusqlite::Result<Option<Entry>> {
@@ -201,11 +169,12 @@ mod tests {
         assert_eq!(ledger.claim(&taxi, "2", true).unwrap().unwrap_err().status, Status::InDoubt);
         assert_eq!((ledger.spent("1").unwrap(), ledger.doubts("1").unwrap().len()), (1, 1));
 
-        ledger.settle(&taxi, "2", false).unwrap();
+        ledger.settle(&ledger.latest(&taxi).unwrap().unwrap(), "2", false).unwrap();
         assert_eq!((ledger.spent("1").unwrap(), ledger.doubts("1").unwrap().len()), (0, 0));
         ledger.claim(&taxi, "2", false).unwrap().unwrap();
-        ledger.settle(&taxi, "2", true).unwrap();
-        ledger.settle(&taxi, "3", false).unwrap();
+        let second = ledger.latest(&taxi).unwrap().unwrap();
+        ledger.settle(&second, "2", true).unwrap();
+        ledger.settle(&second, "3", false).unwrap();
 
         let mut ledger = Ledger::open(&home).unwrap();
         let done = ledger.claim(&taxi, "3", false).unwrap().unwrap_err();
@@ -225,9 +194,9 @@ mod tests {
         let taxi = key("taxi");
         ledger.claim(&taxi, "1", false).unwrap().unwrap();
         let first = ledger.latest(&taxi).unwrap().unwrap();
-        assert!(ledger.settle_entry(&first, "2", false).unwrap());
+        assert!(ledger.settle(&first, "2", false).unwrap());
         ledger.claim(&taxi, "2", false).unwrap().unwrap();
-        assert!(!ledger.settle_entry(&first, "3", false).unwrap());
+        assert!(!ledger.settle(&first, "3", false).unwrap());
         assert!(ledger.claim(&taxi, "3", false).unwrap().is_err());
     }
 
