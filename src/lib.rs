@@ -1,5 +1,6 @@
 //! Long browser tasks, written as statecharts.
 
+pub mod batch;
 pub mod browser;
 pub mod chart;
 pub mod cli;

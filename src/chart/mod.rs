@@ -15,6 +15,7 @@ pub use inputs::InputErrors;
 pub use limits::DEFAULT_TIMEOUT;
 pub use problem::Problems;
 pub(crate) use problem::nearest;
+pub(crate) use render::table;
 pub use render::{RenderError, Scope};
 pub use state::{
     Body, Budget, Chart, Cue, Edge, Flow, ForEach, Goal, Handler, History, Input, InputKind, Session, State,

@@ -24,16 +24,24 @@ pub(super) fn attend<T>(
         let progress = progress.clone();
         move |line| progress.show(line)
     }));
+    let result = with_runner(settings, work);
+    progress.finish();
+    result
+}
+
+/// Does some work with a runner that Ctrl-C pauses.
+pub(super) fn with_runner<T, E: Into<miette::Report>>(
+    settings: Settings,
+    work: impl AsyncFnOnce(&Runner) -> Result<T, E>,
+) -> miette::Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().into_diagnostic()?;
-    let result = runtime.block_on(async {
+    runtime.block_on(async {
         tokio::spawn(pause_on_signal(settings.interrupt.clone()));
         let runner = Runner::new(settings);
         let result = work(&runner).await;
         runner.close().await;
-        result
-    });
-    progress.finish();
-    Ok(result?)
+        result.map_err(Into::into)
+    })
 }
 
 /// The first signal pauses the run. The second ends the process, which is as safe as any other kill.
@@ -72,7 +80,11 @@ pub(super) fn conclude(report: &Report, json: bool) -> ExitCode {
             _ = writeln!(stdout, "{name}: {}", for_display(&value));
         }
     }
-    match report.status {
+    exit_code(report.status)
+}
+
+pub(super) fn exit_code(status: Status) -> ExitCode {
+    match status {
         Status::Done => ExitCode::SUCCESS,
         Status::Failed => ExitCode::FAILURE,
         Status::Paused => ExitCode::from(PAUSED),

@@ -1,6 +1,7 @@
 //! The command line: one file for each command.
 
 mod attend;
+mod batch;
 mod check;
 mod demo;
 mod options;
@@ -31,6 +32,8 @@ enum Command {
     Run(run::Args),
     /// Go on with a run that was paused or killed
     Resume(resume::Args),
+    /// Run a workflow for each row of a spreadsheet
+    Batch(batch::Args),
     /// List the runs
     Runs(runs::Args),
     /// Take back a run's undoable actions
@@ -55,6 +58,7 @@ pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Run(args) => run::execute(args),
         Command::Resume(args) => resume::execute(args),
+        Command::Batch(args) => batch::execute(args),
         Command::Runs(args) => runs::execute(args),
         Command::Undo(args) => undo::execute(args),
         Command::Demo(args) => demo::execute(args),

@@ -28,13 +28,20 @@ struct Entered {
 
 impl Progress {
     pub fn new() -> Self {
-        let spinner =
-            (std::io::stderr().is_terminal() && !ProgressBar::new_spinner().is_hidden()).then(|| {
-                let look = ProgressStyle::with_template("{spinner:.cyan} {prefix:.bold}  {wide_msg:.dim}");
-                let spinner = ProgressBar::new_spinner().with_style(look.expect("the template is valid"));
-                spinner.enable_steady_tick(Duration::from_millis(100));
-                spinner
-            });
+        Self::drawn(ProgressBar::new_spinner(), "{spinner:.cyan} {prefix:.bold}  {wide_msg:.dim}")
+    }
+
+    /// With a bar that [`count`](Self::count) moves on.
+    pub fn of_rows(rows: usize) -> Self {
+        Self::drawn(ProgressBar::new(rows as u64), "{bar:30.cyan} {pos}/{len}, {eta} left  {wide_msg}")
+    }
+
+    fn drawn(line: ProgressBar, template: &str) -> Self {
+        let spinner = (std::io::stderr().is_terminal() && !line.is_hidden()).then(|| {
+            line.set_style(ProgressStyle::with_template(template).expect("the template is valid"));
+            line.enable_steady_tick(Duration::from_millis(100));
+            line
+        });
         Self { spinner, active: Mutex::default(), asking: Mutex::default() }
     }
 
@@ -89,7 +96,13 @@ impl Progress {
         self.spinner.iter().for_each(|spinner| spinner.set_message(for_display(&what).into_owned()));
     }
 
-    fn print(&self, mark: console::StyledObject<&str>, text: &str) {
+    /// Counts a row. Gives whether there is a bar to show it.
+    pub fn count(&self, message: String) -> bool {
+        self.set_doing(message);
+        self.spinner.as_ref().inspect(|bar| bar.inc(1)).is_some()
+    }
+
+    pub fn print(&self, mark: console::StyledObject<&str>, text: &str) {
         let line = format!("{} {}", mark.for_stderr(), for_display(text));
         match &self.spinner {
             Some(spinner) if !spinner.is_hidden() => spinner.println(line),

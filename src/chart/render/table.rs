@@ -1,7 +1,9 @@
 //! CSV, read as spreadsheets save it and written so that they take no cell for a formula.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::collections::HashSet;
+use std::io::Read;
 
 use csv::StringRecord;
 
@@ -25,44 +27,66 @@ pub(crate) struct Row {
     pub cells: Vec<String>,
 }
 
+/// What is known of a table before its rows are read.
+pub(crate) struct Head {
+    pub columns: Vec<String>,
+    /// `None` if there is one column, and so nothing to go by.
+    pub delimiter: Option<u8>,
+}
+
 impl Table {
     /// Finds the delimiter unless it is given, and passes over titles above the header and over empty rows.
     pub fn read(text: &str, delimiter: Option<u8>) -> Result<Self, String> {
-        let (declared, text) = declared_delimiter(text.trim_start_matches('\u{feff}'));
-        let delimiter = delimiter.or(declared).unwrap_or_else(|| find_delimiter(text));
-        // The reader takes an unclosed quote to reach the end, and so it would swallow this last row.
-        let text = format!("{text}\n.");
-        let mut records: Vec<_> = records(&text, delimiter).collect();
-        if let Some((number, _)) = records.pop().filter(|(_, last)| !last.iter().eq(["."])) {
-            return Err(format!("a quote in row {number} is never closed"));
-        }
-
-        let widest = records.iter().take(SAMPLE).map(|(_, record)| filled(record)).max().unwrap_or(0);
-        let mut records = records.into_iter().skip_while(|(_, title)| filled(title) * 2 <= widest);
-        let Some((header_row, header)) = records.next() else { return Ok(Self::default()) };
-        let names: Vec<_> = header.iter().map(str::trim).collect();
-        let named: Vec<_> = (0..names.len()).filter(|&at| !names[at].is_empty()).collect();
-        let mut seen = HashSet::new();
-        if let Some(&twice) = named.iter().find(|&&at| !seen.insert(names[at])) {
-            return Err(format!("the header in row {header_row} has two columns named {:?}", names[twice]));
-        }
-
-        let to_row = |(number, record): (usize, StringRecord)| {
-            let is_stray = |&(at, cell): &(usize, &str)| {
-                !cell.trim().is_empty() && names.get(at).is_none_or(|name| name.is_empty())
-            };
-            if let Some((at, _)) = record.iter().enumerate().find(is_stray) {
-                let column = at + 1;
-                return Err(format!(
-                    "row {number} has a value in column {column}, which has no name in row {header_row}"
-                ));
-            }
-            let cells = named.iter().map(|&at| record.get(at).unwrap_or_default().to_owned()).collect();
-            Ok(Row { number, cells })
-        };
-        let rows = records.map(to_row).collect::<Result<_, _>>()?;
-        Ok(Self { columns: named.iter().map(|&at| names[at].to_owned()).collect(), rows })
+        let (Head { columns, .. }, rows) = stream(text, delimiter, |_| false)?;
+        Ok(Self { columns, rows: rows.collect::<Result<_, _>>()? })
     }
+}
+
+/// Reads a table one row at a time. Its header is the row with the most names that are `expected`, or with
+/// none of those the first that is wide enough to be no title.
+pub(crate) fn stream(
+    text: &str,
+    delimiter: Option<u8>,
+    expected: impl Fn(&str) -> bool,
+) -> Result<(Head, impl Iterator<Item = Result<Row, String>>), String> {
+    let (declared, text) = declared_delimiter(text.trim_start_matches('\u{feff}'));
+    let delimiter = delimiter.or(declared).unwrap_or_else(|| find_delimiter(text));
+    // The reader takes an unclosed quote to reach the end, and so it would swallow this last row.
+    if let Some((number, _)) =
+        records_with(text, "\n.", delimiter).last().filter(|(_, last)| !last.iter().eq(["."]))
+    {
+        return Err(format!("a quote in row {number} is never closed"));
+    }
+
+    let sample: Vec<_> = records(text, delimiter).take(SAMPLE).collect();
+    let widest = sample.iter().map(|(_, record)| filled(record)).max().unwrap_or(0);
+    let rank = |(_, record): &(usize, StringRecord)| {
+        Reverse((record.iter().filter(|cell| expected(cell)).count(), filled(record) * 2 > widest))
+    };
+    let (header_row, header) = sample.into_iter().min_by_key(rank).unwrap_or_default();
+    let names: Vec<_> = header.iter().map(|name| name.trim().to_owned()).collect();
+    let named: Vec<_> = (0..names.len()).filter(|&at| !names[at].is_empty()).collect();
+    let mut seen = HashSet::new();
+    if let Some(&twice) = named.iter().find(|&&at| !seen.insert(&names[at])) {
+        return Err(format!("the header in row {header_row} has two columns named {:?}", names[twice]));
+    }
+
+    let columns = named.iter().map(|&at| names[at].clone()).collect();
+    let to_row = move |(number, record): (usize, StringRecord)| {
+        let is_stray = |&(at, cell): &(usize, &str)| {
+            !cell.trim().is_empty() && names.get(at).is_none_or(|name| name.is_empty())
+        };
+        if let Some((at, _)) = record.iter().enumerate().find(is_stray) {
+            let column = at + 1;
+            return Err(format!(
+                "row {number} has a value in column {column}, which has no name in row {header_row}"
+            ));
+        }
+        let cells = named.iter().map(|&at| record.get(at).unwrap_or_default().to_owned()).collect();
+        Ok(Row { number, cells })
+    };
+    let rows = records(text, delimiter).filter(move |&(number, _)| number > header_row).map(to_row);
+    Ok((Head { columns, delimiter: Some(delimiter).filter(|&found| found != 0) }, rows))
 }
 
 /// Writes rows of cells, each made safe to open in a spreadsheet.
@@ -117,13 +141,32 @@ fn find_delimiter(text: &str) -> u8 {
 
 /// The rows that have something in them, with their numbers.
 fn records(text: &str, delimiter: u8) -> impl Iterator<Item = (usize, StringRecord)> {
+    records_with(text, "", delimiter)
+}
+
+fn records_with<'a>(
+    text: &'a str,
+    tail: &'a str,
+    delimiter: u8,
+) -> impl Iterator<Item = (usize, StringRecord)> {
     let reader = csv::ReaderBuilder::new()
         .delimiter(delimiter)
         .has_headers(false)
         .flexible(true)
-        .from_reader(text.as_bytes());
+        .from_reader(text.as_bytes().chain(tail.as_bytes()));
     // Text in memory, split at an ASCII byte into rows of any length, cannot fail to read.
-    (1..).zip(reader.into_records().flatten()).filter(|(_, record)| filled(record) > 0)
+    let numbered = reader.into_records().flatten().scan(0, |number, record| {
+        *number += 1 + blank_lines(text, record.position().map_or(0, |start| start.byte() as usize));
+        Some((*number, record))
+    });
+    numbered.filter(|(_, record)| filled(record) > 0)
+}
+
+/// How many blank lines follow a place. The reader passes over them, but a spreadsheet counts them.
+fn blank_lines(text: &str, at: usize) -> usize {
+    let bytes = text.as_bytes();
+    let breaks = (at..bytes.len()).take_while(|&at| matches!(bytes[at], b'\r' | b'\n'));
+    breaks.filter(|&at| !bytes[..=at].ends_with(b"\r\n")).count()
 }
 
 fn filled(record: &StringRecord) -> usize {
