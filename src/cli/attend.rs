@@ -52,7 +52,7 @@ async fn pause_on_signal(interrupt: CancellationToken) {
     std::process::exit(130);
 }
 
-async fn stop_requested() {
+pub(super) async fn stop_requested() {
     #[cfg(unix)]
     if let Ok(mut terminate) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
         tokio::select! {

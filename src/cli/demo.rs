@@ -4,10 +4,10 @@ use std::process::ExitCode;
 
 use miette::{IntoDiagnostic, WrapErr};
 
-use super::attend::{attend, conclude};
+use super::attend::{attend, conclude, stop_requested};
 use super::options::BrowserArgs;
 use crate::chart::Chart;
-use crate::demo::{Faults, Forum, WORKFLOWS};
+use crate::demo::{API_TOKEN, Faults, Forum, TEST_CARD, TOTP_KEY, WORKFLOWS};
 use crate::runner::{Error, Inputs, Report, Runner, Settings, Status};
 
 #[derive(clap::Args)]
@@ -15,6 +15,9 @@ pub(super) struct Args {
     /// Make the site misbehave in six ways, and file some expenses too
     #[arg(long)]
     faults: bool,
+    /// Run nothing: keep the site up until Ctrl-C, for workflows of your own
+    #[arg(long)]
+    serve: bool,
     #[command(flatten)]
     browser: BrowserArgs,
 }
@@ -25,6 +28,10 @@ pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
     let forum = server.block_on(Forum::start(if args.faults { Faults::Once } else { Faults::Off }));
     let forum = forum.into_diagnostic().wrap_err("the demo site could not be started")?;
     eprintln!("The demo forum is at {}", forum.url());
+    if args.serve {
+        server.block_on(serve(&forum));
+        return Ok(ExitCode::SUCCESS);
+    }
     let settings = Settings {
         // The site is new each time, whatever its port. The ledger must not take it for an earlier one.
         tenant: Some(format!("demo {:x}", fastrand::u64(..))),
@@ -40,6 +47,20 @@ pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
         println!("What it did to get in the way:\n  {}", sprung.join("\n  "));
     }
     Ok(code)
+}
+
+async fn serve(forum: &Forum) {
+    const PASSWORD: &str = "fair-winds";
+    ["pilot", "mate"].into_iter().for_each(|name| forum.add_account(name, PASSWORD));
+    forum.require_code("mate");
+    eprintln!("Its accounts are pilot, and mate who needs a one-time code. Ctrl-C ends it.");
+    eprintln!("Paste these inputs into another terminal:\n");
+    let origins = [("SITE", forum.url()), ("PAYMENTS", forum.payments_url())];
+    let secrets = [("PASSWORD", PASSWORD), ("KEY", TOTP_KEY), ("CARD", TEST_CARD), ("TOKEN", API_TOKEN)];
+    origins.iter().chain(&secrets).for_each(|(name, value)| println!("export RUTTER_INPUT_{name}={value}"));
+    println!();
+    stop_requested().await;
+    println!("\nWhat the server stored:\n{}", forum.stored());
 }
 
 async fn visit(runner: &Runner, forum: &Forum, with_expenses: bool) -> Result<Report, Error> {

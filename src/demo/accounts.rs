@@ -8,8 +8,8 @@ use axum::{Form, Json};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Account;
-use super::site::{Shared, Site, not_found, notice, page};
+use super::site::{Data, Shared, Site, not_found, notice, page};
+use super::{Account, second_factor};
 
 /// An activation mail. None leaves the process: the mailbox at `/mail` shows them to anyone.
 #[derive(Clone, Serialize)]
@@ -91,13 +91,19 @@ pub(super) async fn login(site: Shared, Form(form): Form<Credentials>) -> Respon
         "Wrong username or password."
     } else if !data.stored.accounts.iter().any(|account| account.name == form.username && account.active) {
         "This account is not activated yet."
+    } else if data.with_codes.contains(&form.username) {
+        return second_factor::challenge(&mut data, form.username);
     } else {
-        let session = token();
-        let cookie = format!("session={session}; Path=/; HttpOnly; SameSite=Lax");
-        data.sessions.insert(session, form.username);
-        return ([(SET_COOKIE, cookie)], Redirect::to("/")).into_response();
+        return start_session(&mut data, form.username);
     };
     page("login.html", json!({ "form": form, "error": error }))
+}
+
+pub(super) fn start_session(data: &mut Data, name: String) -> Response {
+    let session = token();
+    let cookie = format!("session={session}; Path=/; HttpOnly; SameSite=Lax");
+    data.sessions.insert(session, name);
+    ([(SET_COOKIE, cookie)], Redirect::to("/")).into_response()
 }
 
 pub(super) async fn logout(site: Shared, headers: HeaderMap) -> Redirect {
@@ -113,6 +119,6 @@ pub(super) fn session(headers: &HeaderMap) -> Option<&str> {
     headers.get(COOKIE)?.to_str().ok()?.split(';').find_map(|cookie| cookie.trim().strip_prefix("session="))
 }
 
-fn token() -> String {
+pub(super) fn token() -> String {
     format!("{:032x}", fastrand::u128(..))
 }

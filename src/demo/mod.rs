@@ -1,4 +1,4 @@
-//! A small forum with an expense form, to try workflows on. It can misbehave as real portals do.
+//! A small forum with an expense form and a shop, to try workflows on. It can misbehave as real portals do.
 //!
 //! It stores whatever it is sent, as often as it is sent, so what it holds afterwards shows any duplicate.
 
@@ -6,6 +6,8 @@ mod accounts;
 mod expenses;
 mod faults;
 mod members;
+mod second_factor;
+mod shop;
 mod site;
 mod stored;
 mod topics;
@@ -19,7 +21,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub use faults::{Fault, Faults};
 use site::Site;
-pub use stored::{Account, Expense, Reply, Stored, Topic};
+pub use stored::{Account, Expense, Order, Price, Reply, Stored, Topic};
 
 /// The workflows that are written for this site: each file's name and text.
 pub const WORKFLOWS: &[(&str, &str)] = &[
@@ -28,6 +30,15 @@ pub const WORKFLOWS: &[(&str, &str)] = &[
     ("expenses.ron", include_str!("../../workflows/expenses.ron")),
 ];
 
+/// The one card that the shop does not decline.
+pub const TEST_CARD: &str = "4111111111111111";
+
+/// The bearer token of the shop's API.
+pub const API_TOKEN: &str = "harbour-api-token";
+
+/// The key, in base32, of every account that asks for a one-time code.
+pub const TOTP_KEY: &str = "NBQXEYTPOVZC23DJM5UHI2DPOVZWKIJB";
+
 /// The running site. It keeps everything in memory, and stops when this is dropped.
 pub struct Forum {
     site: Arc<Site>,
@@ -35,19 +46,30 @@ pub struct Forum {
 }
 
 impl Forum {
-    /// Starts an empty forum on a free port of the loopback address.
+    /// Starts an empty forum on a free port of the loopback address, and its payment pages on another.
     pub async fn start(faults: Faults) -> io::Result<Self> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        let site = Arc::new(Site::new(format!("http://{}", listener.local_addr()?), faults));
+        let bind = async || {
+            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+            io::Result::Ok((format!("http://{}", listener.local_addr()?), listener))
+        };
+        let ((url, forum), (payments_url, payments)) = (bind().await?, bind().await?);
+        let site = Arc::new(Site::new(url, payments_url, faults));
         let stop = CancellationToken::new();
-        let server = axum::serve(listener, site::router(&site));
-        tokio::spawn(server.with_graceful_shutdown(stop.clone().cancelled_owned()).into_future());
+        for (listener, router) in [(forum, site::router(&site)), (payments, site::payments_router(&site))] {
+            let server = axum::serve(listener, router);
+            tokio::spawn(server.with_graceful_shutdown(stop.clone().cancelled_owned()).into_future());
+        }
         Ok(Self { site, _stop: stop.drop_guard() })
     }
 
     /// Its origin, with no slash at the end.
     pub fn url(&self) -> &str {
         &self.site.url
+    }
+
+    /// The origin of the shop's payment frame.
+    pub fn payments_url(&self) -> &str {
+        &self.site.payments_url
     }
 
     /// What it holds now.
@@ -60,9 +82,21 @@ impl Forum {
         self.site.data().saboteur.sprung.clone()
     }
 
+    /// The account of each login that has not ended, in the order of the names.
+    pub fn signed_in(&self) -> Vec<String> {
+        let mut names: Vec<_> = self.site.data().sessions.values().cloned().collect();
+        names.sort();
+        names
+    }
+
     /// Adds an account that can sign in at once.
     pub fn add_account(&self, name: &str, password: &str) {
         let account = Account { name: name.into(), email: format!("{name}@example.com"), active: true };
         self.site.data().add_account(account, password);
+    }
+
+    /// From now on the account needs a one-time code from [`TOTP_KEY`] to sign in.
+    pub fn require_code(&self, name: &str) {
+        self.site.data().with_codes.insert(name.into());
     }
 }

@@ -1,6 +1,6 @@
 //! The forum's state, its routes and its templates.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use axum::Router;
@@ -9,19 +9,20 @@ use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::from_fn_with_state;
 use axum::response::{Html, IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::{get, post, put};
 use minijinja::value::Serde;
 use serde_json::{Value, json};
 
 use super::accounts::{self, Mail};
 use super::faults::Saboteur;
-use super::{Account, Faults, Stored, expenses, members, topics};
+use super::{Account, Faults, Stored, expenses, members, second_factor, shop, topics};
 
 /// What every handler extracts.
 pub(super) type Shared = State<Arc<Site>>;
 
 pub(super) struct Site {
     pub url: String,
+    pub payments_url: String,
     data: Mutex<Data>,
 }
 
@@ -31,20 +32,26 @@ pub(super) struct Data {
     pub passwords: HashMap<String, String>,
     /// The account name for each session cookie.
     pub sessions: HashMap<String, String>,
+    /// The accounts that need a one-time code.
+    pub with_codes: HashSet<String>,
+    /// The account name for each sign-in that waits for its code.
+    pub challenges: HashMap<String, String>,
     pub mails: Vec<Mail>,
     pub saboteur: Saboteur,
 }
 
 impl Site {
-    pub fn new(url: String, faults: Faults) -> Self {
+    pub fn new(url: String, payments_url: String, faults: Faults) -> Self {
         let data = Data {
             stored: Stored::default(),
             passwords: HashMap::new(),
             sessions: HashMap::new(),
+            with_codes: HashSet::new(),
+            challenges: HashMap::new(),
             mails: Vec::new(),
             saboteur: Saboteur::new(faults),
         };
-        Self { url, data: data.into() }
+        Self { url, payments_url, data: data.into() }
     }
 
     pub fn data(&self) -> MutexGuard<'_, Data> {
@@ -79,14 +86,23 @@ pub(super) fn router(site: &Arc<Site>) -> Router {
         .route("/register", get(accounts::register_form).post(accounts::register))
         .route("/activate/{token}", get(accounts::activate))
         .route("/login", get(accounts::login_form).post(accounts::login))
+        .route("/login/code", post(second_factor::verify))
         .route("/logout", post(accounts::logout))
         .route("/mail", get(accounts::mailbox))
         .route("/mail.json", get(accounts::mailbox_json))
+        .route("/shop", get(shop::catalogue))
+        .route("/shop/{code}", get(shop::checkout))
+        .route("/orders", get(shop::orders))
+        .route("/api/prices", put(shop::put_prices))
         .route("/subscribe", post(async |site: Shared| site.data().stored.misclicks += 1))
         .route("/faults.js", get(([(CONTENT_TYPE, "text/javascript")], include_str!("assets/faults.js"))))
         .merge(for_members)
         .fallback(async || not_found())
         .with_state(site.clone())
+}
+
+pub(super) fn payments_router(site: &Arc<Site>) -> Router {
+    Router::new().route("/pay/{code}", get(shop::payment_form).post(shop::pay)).with_state(site.clone())
 }
 
 /// Names that end in `.html` turn escaping on.
@@ -108,7 +124,12 @@ static TEMPLATES: LazyLock<minijinja::Environment> = LazyLock::new(|| {
         "new-topic.html",
         "new-reply.html",
         "expenses.html",
-        "new-expense.html"
+        "new-expense.html",
+        "code.html",
+        "shop.html",
+        "checkout.html",
+        "payment.html",
+        "orders.html"
     ] {
         templates.add_template(name, source).expect("the bundled templates are valid");
     }
