@@ -6,6 +6,7 @@ pub mod chart;
 pub mod cli;
 pub mod demo;
 mod diagram;
+mod extension;
 mod load;
 pub mod machine;
 pub mod model;
@@ -15,4 +16,14 @@ pub mod store;
 pub mod testing;
 
 pub use chart::Chart;
+#[doc(hidden)]
+pub use extension::entry as __extension;
 pub use runner::{Inputs, Person, Report, Resume, Runner, Settings, Status};
+/// Lets workflows run a function as `Call("name", { "argument": "…" }, "variable")`.
+///
+/// The attribute names the function's effect: `reads`, `writes` or `irreversible`.
+///
+#[doc = include_str!("../docs/extending.md")]
+pub use rutter_macros::action;
+/// Lets workflows ask a function as `Custom("name", { "argument": "…" })`. See [`action`] for the whole story.
+pub use rutter_macros::guard;

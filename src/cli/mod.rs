@@ -3,8 +3,10 @@
 mod attend;
 mod batch;
 mod check;
+mod completions;
 mod demo;
 mod options;
+mod own;
 mod progress;
 mod resume;
 mod run;
@@ -44,9 +46,13 @@ enum Command {
     Viz(viz::Args),
     /// Run the bundled workflows against the bundled forum
     Demo(demo::Args),
+    /// Print a script that completes these commands in a shell
+    Completions(completions::Args),
 }
 
 /// Carries out the command that the process was started with.
+///
+/// Called from a program of your own, it knows that program's [guards](crate::guard) and [actions](crate::action).
 pub fn main() -> ExitCode {
     // A wrapped line would cut a path or a command in two, and it could not be copied.
     _ = miette::set_hook(Box::new(|_| Box::new(miette::MietteHandlerOpts::new().wrap_lines(false).build())));
@@ -55,6 +61,7 @@ pub fn main() -> ExitCode {
         let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
         log.with_ansi(console::colors_enabled_stderr()).init();
     }
+    own::prepare();
     let outcome = match Cli::parse().command {
         Command::Run(args) => run::execute(args),
         Command::Resume(args) => resume::execute(args),
@@ -62,6 +69,7 @@ pub fn main() -> ExitCode {
         Command::Runs(args) => runs::execute(args),
         Command::Undo(args) => undo::execute(args),
         Command::Demo(args) => demo::execute(args),
+        Command::Completions(args) => completions::execute(args),
         Command::Check(args) => check::execute(args),
         Command::Viz(args) => viz::execute(args),
     };

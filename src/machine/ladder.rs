@@ -49,7 +49,9 @@ impl Machine {
     /// Deals with the hitch of a node. Gives whether it did anything, which is always.
     pub(super) fn climb_ladder(&mut self, id: NodeId) -> bool {
         let Some(hitch) = self.tree[id].hitch.clone() else { return false };
-        let is_http = self.current_step(id).is_some_and(|step| matches!(step.action.core(), Action::Http(_)));
+        let is_outside = self
+            .current_step(id)
+            .is_some_and(|step| matches!(step.action.core(), Action::Http(_) | Action::Call(..)));
         let mishap = self.page(id).mishap.clone();
         match hitch {
             Hitch::Cancelled => self.tree[id].hitch = None,
@@ -66,7 +68,7 @@ impl Machine {
                 let why = format!("`verify` could not find out: {}", self.describe(id, &hitch));
                 self.pause(self.subject(id, None), Hold::Doubt { why });
             }
-            Hitch::Failed(_) if !(is_http && self.tree[id].attempt.in_doubt()) => self.fail_by(id, &hitch),
+            Hitch::Failed(_) if !(is_outside && self.tree[id].attempt.in_doubt()) => self.fail_by(id, &hitch),
             _ => self.timed_out(id, &hitch),
         }
         true

@@ -58,7 +58,8 @@ pub enum Action {
     Raise(String),
     /// A literal path, relative to the file that names it, and inputs.
     Run(String, IndexMap<String, Template>),
-    Call(String, IndexMap<String, Template>),
+    /// A function of the program's, its arguments, and the variable that takes its result.
+    Call(String, IndexMap<String, Template>, Option<String>),
     Irreversible(Box<Action>, Option<Guard>),
     Undoable(Box<Action>, Steps),
     Reversible(Box<Action>),
@@ -160,6 +161,7 @@ impl Action {
             | ListFiles(var, _)
             | Ask(var, _) => Some(var),
             Http(http) => http.into.as_deref(),
+            Call(_, _, var) => var.as_deref(),
             _ => None,
         }
     }

@@ -27,6 +27,8 @@ pub(super) enum Call {
     /// Whether the run's budget has room for one more irreversible action.
     Budget(oneshot::Sender<Result<(), Outcome>>),
     Send(Ticket, oneshot::Sender<Result<(), Outcome>>),
+    /// The reply comes once the event is in the journal.
+    Tell(Event, oneshot::Sender<Result<(), Outcome>>),
     Turn(Turn),
     Warn(String),
 }
@@ -122,9 +124,9 @@ impl Work {
         Ok(answer?.ok())
     }
 
-    fn describe(&self, action: &Action, aim: &Aim) -> String {
+    pub fn describe(&self, action: &Action, aim: &Aim) -> String {
         let mut text = match aim.role.as_str() {
-            "" => format!("{} {}", action.core(), aim.name),
+            "" => format!("{} {}", action.core(), aim.name).trim_end().to_owned(),
             role => format!("{} on the {role} {:?} at {}", action.core(), aim.name, self.url),
         };
         for (name, value) in &aim.form {
@@ -133,7 +135,7 @@ impl Work {
         self.desk.setup.vault.mask(text.trim_end())
     }
 
-    async fn call(
+    pub async fn call(
         &self,
         call: impl FnOnce(oneshot::Sender<Result<(), Outcome>>) -> Call,
     ) -> Result<(), Outcome> {
@@ -152,6 +154,11 @@ impl Driver {
         match call {
             Call::Budget(reply) => drop(reply.send(self.check_budget())),
             Call::Send(ticket, reply) => drop(reply.send(self.let_out(ticket))),
+            Call::Tell(event, reply) => {
+                self.tell(event);
+                self.flush_journal();
+                drop(reply.send(self.journal_is_kept()));
+            }
             Call::Turn(turn) => self.turns.push_back(turn),
             Call::Warn(text) => self.record(Record::Warning { text }),
         }

@@ -3,7 +3,7 @@
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
-use super::work::{Work, failed};
+use super::work::Work;
 use crate::model::{Guard, Hitch, Sense, Signal};
 
 impl Work {
@@ -26,7 +26,7 @@ impl Work {
                     let values = self.tab()?.holds(&probes, self.task.context.timeout).await?;
                     combine(signal, &mut values.into_iter())
                 }
-                Guard::Custom(name, _) => return Err(failed(format!("there is no guard {name:?}"))),
+                Guard::Custom(name, arguments) => self.ask_guard(name, arguments).await?,
                 Guard::Not(inner) => !self.judge(inner).await?,
                 Guard::All(parts) | Guard::Any(parts) => {
                     let decisive = matches!(guard, Guard::Any(_));

@@ -4,6 +4,7 @@
 mod deeds;
 mod driver;
 mod evidence;
+mod extensions;
 mod gate;
 mod guard;
 mod lifecycle;
@@ -21,10 +22,12 @@ mod work;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub(crate) use extensions::EXTENSION_THREAD;
 use indexmap::IndexMap;
 pub use lifecycle::Activity;
 pub(crate) use manifest::{default_tenant, fingerprint, variable_for, with_environment};
 pub use record::{Line, Record};
+pub(crate) use report::OWN_PROGRAM;
 pub use report::{Report, Status, Summary};
 pub use resume::Resume;
 pub(crate) use resume::named;

@@ -1,4 +1,4 @@
-//! The actions that need no page: HTTP, files, and questions to a person.
+//! The actions that need no page: HTTP, files, Rust functions, and questions to a person.
 
 use std::io::Write;
 use std::path::Path;
@@ -23,6 +23,7 @@ impl Work {
         let paths = self.desk.setup.paths.clone();
         let value = match action.core() {
             Action::Http(http) => self.send(http).await?,
+            Action::Call(name, arguments, _) => self.call_action(name, arguments).await?,
             Action::ReadFile(_, path) => {
                 let path = self.render(|scope| scope.text(path))?;
                 self.with_file(path, move |path| read_file(&paths, path)).await?

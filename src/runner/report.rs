@@ -12,6 +12,9 @@ use crate::model::Span;
 use crate::safety::for_display;
 use crate::store::{Entry, Home, Journal};
 
+/// The command that has to take up this process's runs, if only it has their guards and actions.
+pub(crate) static OWN_PROGRAM: std::sync::OnceLock<String> = std::sync::OnceLock::new();
+
 /// The result of a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -156,7 +159,7 @@ impl Report {
 fn advice(run: &str, chart: &Chart, state: &str, hold: &Hold) -> String {
     let is_plain = state.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
     let state = if is_plain { state.into() } else { format!("'{}'", state.replace('\'', r"'\''")) };
-    let resume = format!("rutter resume {run}");
+    let resume = format!("{} resume {run}", OWN_PROGRAM.get().map_or("rutter", String::as_str));
     let advice = match hold {
         Hold::Approval { .. } => format!("To approve it: {resume} --approve {state}"),
         Hold::Budget { limit } => {

@@ -238,7 +238,7 @@ impl Work {
         self.desk.stage.tab(self.task.context.tab).ok_or(Hitch::Crashed)
     }
 
-    fn place(&self) -> Place<'_> {
+    pub fn place(&self) -> Place<'_> {
         Place { url: &self.url, title: &self.title }
     }
 

@@ -1,10 +1,12 @@
 //! Plays the site for actions and guards: each succeeds at once, or does what a stub says.
 
+use futures::FutureExt;
 use serde_json::{Value as Json, json};
 
 use super::host::{Open, value_of};
 use super::stubs::{Names, Stubs};
 use super::{Fault, Simulation, trace};
+use crate::extension::Extension;
 use crate::machine::{Context, Event, Hold, Job, Outcome, Task};
 use crate::model::{Action, Control, ElementId, Guard, Hitch, Http, Overlay, Request, Signal};
 
@@ -82,7 +84,7 @@ impl Simulation {
         let mut names = Names { texts: vec![text.clone()], ..Names::default() };
         names.texts.extend(action.layers().map(Action::to_string));
         names.plain.extend(action.assigns().map(String::from));
-        if let Action::Call(name, _) = action.core() {
+        if let Action::Call(name, ..) = action.core() {
             names.plain.push(name.clone());
         }
         let text = if action.is_irreversible() { format!("Irreversible({text})") } else { text };
@@ -220,6 +222,19 @@ impl Simulation {
         Ok(match guard {
             Guard::Expr(expression) if !stubs.guards_are_open => {
                 self.host.render(context, |scope| scope.truth(expression))?
+            }
+            Guard::Custom(name, written)
+                if let guard = Extension::named(true, name)
+                    && !guard.is_async
+                    && !stubs.guards_are_open =>
+            {
+                let render = |it: &_| {
+                    self.host.render(context, |scope| scope.argument(it)).map_err(|why| why.to_string())
+                };
+                let verdict =
+                    guard.bind(written, render).map(guard.call).map_err(Hitch::Failed)?.now_or_never();
+                verdict.transpose().map_err(|why| Hitch::Failed(format!("`{name}` failed: {why}")))?
+                    == Some(true.into())
             }
             Guard::In(name) => {
                 let state = self.host.chart.find(context.state, name);

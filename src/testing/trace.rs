@@ -181,7 +181,7 @@ pub(super) fn action(scope: &Scope, action: &Action) -> Result<String, RenderErr
             format!("{var}{}", quoted(text)?)
         }
         (_, Action::WriteFile(path, text)) => format!("{}, {}", quoted(path)?, quoted(text)?),
-        (_, Action::Call(name, arguments)) => {
+        (_, Action::Call(name, arguments, _)) => {
             let arguments = arguments
                 .iter()
                 .map(|(name, value)| Ok((name.clone(), serde_json::json!(scope.argument(value)?))));

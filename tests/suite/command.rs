@@ -12,6 +12,7 @@ use crate::site::{PATIENCE, Site};
 /// A working directory with a workflow in `flow.ron`.
 pub struct Project {
     dir: TempDir,
+    program: PathBuf,
     site: String,
     env: Vec<(String, String)>,
 }
@@ -28,7 +29,8 @@ pub struct Ran {
 
 impl Project {
     pub fn empty(site: &str) -> Self {
-        Self { dir: tempfile::tempdir().unwrap(), site: site.into(), env: Vec::new() }
+        let program = env!("CARGO_BIN_EXE_rutter").into();
+        Self { dir: tempfile::tempdir().unwrap(), program, site: site.into(), env: Vec::new() }
     }
 
     /// A workflow with these states, and the input `site`.
@@ -48,6 +50,11 @@ impl Project {
         self
     }
 
+    /// Another program in the place of `rutter`.
+    pub fn program(self, program: PathBuf) -> Self {
+        Self { program, ..self }
+    }
+
     pub fn env(mut self, name: &str, value: &str) -> Self {
         self.env.push((name.into(), value.into()));
         self
@@ -62,7 +69,7 @@ impl Project {
         let is_foreign = |name: &str| {
             name.starts_with("OPENAI_") || name.starts_with("RUTTER_") && name != "RUTTER_BROWSER"
         };
-        Command::new(env!("CARGO_BIN_EXE_rutter"))
+        Command::new(&self.program)
             .args(arguments.split_whitespace())
             .current_dir(self.dir.path())
             .env_clear()

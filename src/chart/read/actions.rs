@@ -42,7 +42,7 @@ const ACTIONS: &[Form] = &[
     "Poll([actions], guard, interval)",
     "Raise(name)",
     "Run(file, {inputs}?)",
-    "Call(name, {arguments}?)",
+    "Call(name, {arguments}?, variable?)",
     "Irreversible(action, guard?)",
     "Undoable(action, [actions])",
     "Reversible(action)",
@@ -59,6 +59,7 @@ impl<'a> Reader<'a> {
             let Some(action) = self.action(node, list) else { continue };
             self.mentions.uses_page |= action.uses_page();
             self.judge_effect(node, &action, list, position + 1 == nodes.len());
+            self.demand_irreversible(node, &action);
             steps.push(Step { action, span: self.span(node) });
         }
         steps.into()
@@ -113,7 +114,7 @@ impl<'a> Reader<'a> {
                 Raise(name)
             }
             "Run" => self.run(&args, list)?,
-            "Call" => Call(self.literal(args[0], "an action's name")?, self.templates(args.get(1).copied())),
+            "Call" => self.custom_action(&args),
             "Irreversible" => {
                 Irreversible(self.action(args[0], list)?.into(), args.get(1).map(|&guard| self.guard(guard)))
             }

@@ -5,6 +5,7 @@
 
 mod actions;
 mod brackets;
+mod calls;
 mod fragment;
 mod node;
 mod signals;
@@ -22,12 +23,7 @@ use crate::model::{Span, Template};
 use node::Node;
 
 /// Words of the language that are understood and not carried out, each with what it would need.
-const UNSUPPORTED: &[(&str, &str)] = &[
-    ("Call", "actions written in Rust"),
-    ("Custom", "guards written in Rust"),
-    ("planner", "a planner"),
-    ("planner_calls", "a planner"),
-];
+const UNSUPPORTED: &[(&str, &str)] = &[("planner", "a planner"), ("planner_calls", "a planner")];
 
 /// The names that a file uses and defines.
 #[derive(Default)]

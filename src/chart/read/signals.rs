@@ -131,10 +131,7 @@ impl<'a> Reader<'a> {
             "Expr" => Guard::Expr(self.expression(args[0])),
             "Page" => Guard::Page(self.signal(args[0], Site::Guard)),
             "In" => Guard::In(self.mention_state(args[0], Usage::Guard)),
-            "Custom" => {
-                let name = self.literal(args[0], "a guard's name").unwrap_or_default();
-                Guard::Custom(name, self.templates(args.get(1).copied()))
-            }
+            "Custom" => self.custom_guard(&args),
             "Not" => Guard::Not(self.guard(args[0]).into()),
             "All" => Guard::All(self.members(args[0], Self::guard)),
             _ => Guard::Any(self.members(args[0], Self::guard)),
