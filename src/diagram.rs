@@ -1,30 +1,61 @@
-//! Turns a chart into a diagram.
+//! Turns a chart into a diagram, with the path that a run took.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
 use humantime::format_duration;
-use rutter_viz::{Cause, Diagram, Kind, Link, Node, NodeId};
+use rutter_viz::{Cause, Diagram, Kind, Link, Node, NodeId, Status};
 
-use crate::chart::{Body, Chart, DEFAULT_TIMEOUT, Edge, Goal, State, StateId};
-use crate::model::{Guard, Signal, Steps};
+use crate::chart::{Body, Chart, DEFAULT_TIMEOUT, Edge, Flow, Goal, State, StateId};
+use crate::model::{Action, Guard, Signal, Step, Steps};
+
+/// Where a run went.
+#[derive(Default)]
+pub(crate) struct Trail {
+    pub counts: HashMap<(StateId, Passage), usize>,
+    pub stops: HashMap<StateId, Status>,
+}
+
+/// A way into or out of a state.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Passage {
+    Entered,
+    /// It was entered as the first of its parent's children, or as a region.
+    Started,
+    Completed,
+    Took(usize),
+}
 
 impl Chart {
     /// A picture of the main file. A file that it runs is one line in the state that runs it.
     pub fn diagram(&self) -> Diagram {
-        let root = self.main().root;
-        let mut diagram = Diagram::new(&self.main().name);
+        self.draw(self.main(), None).0
+    }
+
+    /// A picture of one file, and the node of each of its states.
+    pub(crate) fn draw(&self, flow: &Flow, trail: Option<&Trail>) -> (Diagram, HashMap<StateId, NodeId>) {
+        let root = flow.root;
+        let mut diagram = Diagram::new(&flow.name);
         diagram.notes = self[root].about.iter().cloned().chain(notes(&self[root])).collect();
-        let mut drawing = Drawing { chart: self, diagram, nodes: HashMap::new(), marks: HashMap::new() };
-        let states = || self.states().take_while(|&(id, _)| self.contains(root, id));
+        diagram.shows_run = trail.is_some();
+        let mut drawing =
+            Drawing { chart: self, trail, diagram, nodes: HashMap::new(), marks: HashMap::new() };
+        let states = || self.states().filter(|&(id, _)| self.contains(root, id));
         states().for_each(|(id, state)| drawing.add_state(id, state));
         states().for_each(|(id, state)| drawing.add_links(id, state));
-        drawing.diagram
+        (drawing.diagram, drawing.nodes)
+    }
+}
+
+impl Trail {
+    pub fn count(&self, state: StateId, passage: Passage) -> usize {
+        self.counts.get(&(state, passage)).copied().unwrap_or(0)
     }
 }
 
 struct Drawing<'a> {
     chart: &'a Chart,
+    trail: Option<&'a Trail>,
     diagram: Diagram,
     /// The root has none: it is the whole sheet.
     nodes: HashMap<StateId, NodeId>,
@@ -32,6 +63,10 @@ struct Drawing<'a> {
 }
 
 impl Drawing<'_> {
+    fn count(&self, state: StateId, passage: Passage) -> usize {
+        self.trail.map_or(0, |trail| trail.count(state, passage))
+    }
+
     fn add_state(&mut self, id: StateId, state: &State) {
         if let Some(parent) = state.parent {
             let kind = match state.body {
@@ -44,6 +79,8 @@ impl Drawing<'_> {
                 about: state.about.clone(),
                 steps: lines(&state.entry),
                 notes: notes(state),
+                visits: self.count(id, Passage::Entered),
+                stop: self.trail.and_then(|trail| trail.stops.get(&id).copied()),
                 ..Node::new(kind, &state.name, self.nodes.get(&parent).copied())
             };
             self.nodes.insert(id, self.diagram.add(node));
@@ -57,12 +94,14 @@ impl Drawing<'_> {
         };
         for child in first {
             let start = self.mark(id, Kind::Start);
-            self.diagram.link(start, self.nodes[child], Link::default());
+            let link = Link { taken: self.count(*child, Passage::Started), ..Link::default() };
+            self.diagram.link(start, self.nodes[child], link);
         }
         if let Some(parent) = state.parent.filter(|_| state.may_complete()) {
             let link = Link {
                 trigger: state.expect.as_ref().map(|cue| cue.signal.to_string()),
                 timeout: state.expect.as_ref().map(|_| timeout(state)),
+                taken: self.count(id, Passage::Completed),
                 ..Link::default()
             };
             match state.next {
@@ -73,10 +112,12 @@ impl Drawing<'_> {
                 }
             }
         }
-        state.on.iter().for_each(|edge| self.add_edge(id, state, edge));
+        for (position, edge) in state.on.iter().enumerate() {
+            self.add_edge(id, state, edge, self.count(id, Passage::Took(position)));
+        }
     }
 
-    fn add_edge(&mut self, id: StateId, state: &State, edge: &Edge) {
+    fn add_edge(&mut self, id: StateId, state: &State, edge: &Edge, taken: usize) {
         let (cause, trigger) = match &edge.signal {
             Some(Signal::Timeout) => (Cause::Timeout, Some(format!("Timeout after {}", timeout(state)))),
             signal => (Cause::Event, signal.as_ref().map(Signal::to_string)),
@@ -87,7 +128,7 @@ impl Drawing<'_> {
         });
         let mut steps = lines(&edge.actions);
         steps.extend(edge.refused.then(|| "counts as refused".to_owned()));
-        let link = Link { cause, trigger, guard, timeout: None, steps };
+        let link = Link { cause, trigger, guard, timeout: None, steps, taken };
         match &edge.goal {
             Goal::To(target) => self.transition(id, *target, link),
             Goal::Stay => {
@@ -153,7 +194,14 @@ fn notes(state: &State) -> Vec<String> {
 }
 
 fn lines(steps: &Steps) -> Vec<String> {
-    steps.iter().map(ToString::to_string).collect()
+    let spell = |step: &Step| match &step.action {
+        Action::Poll(steps, guard, interval) => {
+            let head = format!("Poll every {} until {guard}:", duration(*interval));
+            std::iter::once(head).chain(lines(steps).iter().map(|line| format!("↻ {line}"))).collect()
+        }
+        action => vec![action.to_string()],
+    };
+    steps.iter().flat_map(spell).collect()
 }
 
 fn timeout(state: &State) -> String {

@@ -18,7 +18,7 @@ pub mod testing;
 pub use chart::Chart;
 #[doc(hidden)]
 pub use extension::entry as __extension;
-pub use runner::{Inputs, Person, Report, Resume, Runner, Settings, Status};
+pub use runner::{Inputs, Person, Recording, Report, Resume, Runner, Settings, Status};
 /// Lets workflows run a function as `Call("name", { "argument": "…" }, "variable")`.
 ///
 /// The attribute names the function's effect: `reads`, `writes` or `irreversible`.

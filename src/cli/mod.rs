@@ -6,8 +6,11 @@ mod check;
 mod completions;
 mod demo;
 mod options;
+mod output;
 mod own;
 mod progress;
+mod replay;
+mod report;
 mod resume;
 mod run;
 mod runs;
@@ -38,6 +41,10 @@ enum Command {
     Batch(batch::Args),
     /// List the runs
     Runs(runs::Args),
+    /// Write a run as one HTML file: its path, its timeline and its screenshots
+    Report(report::Args),
+    /// Run a journal through the machine again, and show the first difference
+    Replay(replay::Args),
     /// Take back a run's undoable actions
     Undo(undo::Args),
     /// Find the mistakes in workflows without running them
@@ -67,6 +74,8 @@ pub fn main() -> ExitCode {
         Command::Resume(args) => resume::execute(args),
         Command::Batch(args) => batch::execute(args),
         Command::Runs(args) => runs::execute(args),
+        Command::Report(args) => report::execute(args),
+        Command::Replay(args) => replay::execute(args),
         Command::Undo(args) => undo::execute(args),
         Command::Demo(args) => demo::execute(args),
         Command::Completions(args) => completions::execute(args),

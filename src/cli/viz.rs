@@ -1,18 +1,23 @@
-//! `rutter viz`: draws a workflow.
+//! `rutter viz`: draws a workflow, or the path that a run took through it.
 
-use std::io::{ErrorKind, Seek, Write};
 use std::path::PathBuf;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
-use miette::{Context, IntoDiagnostic, bail, miette};
+use miette::{bail, miette};
 
+use super::output::{extension, write};
 use crate::chart::Chart;
+use crate::runner::{Runner, Settings};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// The workflow file
-    file: PathBuf,
-    /// What to write [default: svg if PATH ends in .svg, else dot]
+    #[arg(required_unless_present = "run")]
+    file: Option<PathBuf>,
+    /// Mark the path of a run, by its id, folder or journal [default: the latest]
+    #[arg(long, value_name = "RUN")]
+    run: Option<Option<String>>,
+    /// What to write [default: by the ending of PATH (.svg, .mmd, .md), else dot]
     #[arg(long)]
     format: Option<Format>,
     /// Write to this file, and not to standard output
@@ -26,57 +31,47 @@ enum Format {
     Dot,
     /// A picture; needs Graphviz
     Svg,
+    /// For Markdown on GitHub, GitLab and others
+    Mermaid,
 }
 
 pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
-    let dot = Chart::from_file(&args.file)?.diagram().to_dot();
-    let extension = args.output.as_ref().and_then(|path| path.extension()?.to_str()).map(str::to_lowercase);
-    let bytes = match (args.format, extension.as_deref()) {
-        (Some(Format::Svg), _) | (None, Some("svg")) => to_svg(&dot)?,
-        (None, Some(other @ ("png" | "pdf" | "jpg" | "ron"))) => {
-            bail!(help = "name the file .svg or .dot", "a diagram cannot be written as .{other}")
+    let extension = args.output.as_deref().map(extension).unwrap_or_default();
+    let format = match (args.format, extension.as_str()) {
+        (_, other @ ("ron" | "jsonl" | "png" | "pdf" | "jpg")) => {
+            bail!(help = "name the file .svg, .dot or .mmd", "a diagram cannot be written as .{other}")
         }
-        _ => dot.into_bytes(),
+        (Some(format), _) => format,
+        (None, "svg") => Format::Svg,
+        (None, "mmd" | "mermaid" | "md") => Format::Mermaid,
+        (None, _) => Format::Dot,
     };
-    match &args.output {
-        Some(path) => {
-            std::fs::write(path, bytes)
-                .into_diagnostic()
-                .wrap_err(format!("cannot write {}", path.display()))?;
+    let chart = args.file.as_ref().map(Chart::from_file).transpose()?;
+    let diagram = match (args.run, chart) {
+        (None, Some(chart)) => chart.diagram(),
+        (run, chart) => {
+            let recording = Runner::new(Settings::default()).recording(run.flatten().as_deref())?;
+            let ran = recording.chart().main();
+            match chart.as_ref().map(Chart::main) {
+                Some(given) if given.name != ran.name => {
+                    bail!("that is a run of the workflow {:?}, and not of {:?}", ran.name, given.name)
+                }
+                Some(given) if given.public_source() != *ran.source => {
+                    eprintln!("{} has changed since that run, and is drawn as it was.", given.file);
+                }
+                _ => {}
+            }
+            recording.diagram()?
         }
-        None => match std::io::stdout().write_all(&bytes) {
-            Err(error) if error.kind() == ErrorKind::BrokenPipe => {}
-            outcome => outcome.into_diagnostic()?,
-        },
-    }
+    };
+    let text = match format {
+        Format::Dot => diagram.to_dot(),
+        Format::Svg => {
+            diagram.to_svg().map_err(|why| miette!(help = "the other formats need no Graphviz", "{why}"))?
+        }
+        Format::Mermaid if extension == "md" => format!("```mermaid\n{}```\n", diagram.to_mermaid()),
+        Format::Mermaid => diagram.to_mermaid(),
+    };
+    write(args.output.as_deref(), &text)?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn to_svg(dot: &str) -> miette::Result<Vec<u8>> {
-    // Through a file, so that neither side can block on a full pipe.
-    let input = tempfile::tempfile().and_then(|mut file| {
-        file.write_all(dot.as_bytes())?;
-        file.rewind().map(|()| file)
-    });
-    let input = input.into_diagnostic().wrap_err("cannot write a temporary file")?;
-    let output =
-        Command::new("dot").arg("-Tsvg").stdin(input).output().map_err(|error| match error.kind() {
-            ErrorKind::NotFound => miette!(
-                help = format!("install it with `{}`, or use `--format dot`", install_command()),
-                "SVG needs Graphviz, and its `dot` was not found"
-            ),
-            _ => miette!("cannot start Graphviz's `dot`: {error}"),
-        })?;
-    if !output.status.success() {
-        bail!("Graphviz failed: {}", String::from_utf8_lossy(&output.stderr).trim());
-    }
-    Ok(output.stdout)
-}
-
-fn install_command() -> &'static str {
-    match std::env::consts::OS {
-        "macos" => "brew install graphviz",
-        "windows" => "winget install graphviz",
-        _ => "sudo apt-get install graphviz",
-    }
 }

@@ -152,6 +152,10 @@ impl Driver {
             run: desk.run.id().into(),
             workflow: desk.setup.chart.main().name.clone(),
         });
+        if matches!(first, Event::Start { .. }) {
+            let files = desk.setup.chart.flows().iter().map(|flow| (flow.file.clone(), flow.public_source()));
+            self.record(Record::Source { files: files.collect() });
+        }
         let mut lifecycle = Lifecycle.uninitialized_state_machine().init_with_context(&mut self);
         let mut interrupt = std::pin::pin!(desk.setup.settings.interrupt.cancelled().fuse());
         self.tell(first);

@@ -66,9 +66,14 @@ impl Manifest {
 
     /// The workflow as it was when the run began.
     pub fn chart(&self) -> Result<Chart, Error> {
-        let main = self.files.keys().next().map_or("", String::as_str);
-        Ok(Chart::load(main, |file| self.files.get(file).cloned().ok_or("the run has no copy of it".into()))?)
+        chart_of(&self.files)
     }
+}
+
+/// The workflow in these files, the main one first.
+pub(super) fn chart_of(files: &IndexMap<String, String>) -> Result<Chart, Error> {
+    let main = files.keys().next().map_or("", String::as_str);
+    Ok(Chart::load(main, |file| files.get(file).cloned().ok_or("the run has no copy of it".into()))?)
 }
 
 fn inputs_of<'a>(
@@ -80,7 +85,7 @@ fn inputs_of<'a>(
     inputs.filter_map(|(name, _)| vars.get_key_value(name))
 }
 
-fn origins(chart: &Chart, vars: &Vars) -> Vec<String> {
+pub(super) fn origins(chart: &Chart, vars: &Vars) -> Vec<String> {
     let origin = |url: &str| Some(url::Url::parse(url).ok()?.origin().ascii_serialization());
     let defaults = chart.flows().iter().skip(1).flat_map(|flow| flow.inputs.values());
     let defaults =

@@ -1,5 +1,6 @@
 //! The lines of a run's journal.
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Activity, Report};
@@ -24,6 +25,10 @@ pub enum Record {
     Began {
         run: String,
         workflow: String,
+    },
+    /// The text of each workflow file by its path, the main file first. With it a journal stands alone.
+    Source {
+        files: IndexMap<String, String>,
     },
     /// What the machine was told.
     Event {

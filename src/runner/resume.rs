@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::driver::{Driver, Setup};
 use super::manifest::{self, Manifest, variable_for, with_environment};
+use super::playback::Playback;
 use super::render::{Place, lock};
 use super::{Error, Inputs, Line, Record, Report, Runner, Seat, Settings};
 use crate::browser::Options;
@@ -89,13 +89,13 @@ impl Runner {
         let (secrets, others) = split_secrets(&chart, resume.inputs.clone())?;
         let setup = Setup::new(chart.clone(), manifest, &secrets, settings)?;
 
-        let mut machine = Machine::new(chart.clone());
+        let mut playback = Playback::new(chart.clone());
         let (mut inputs, mut consults, mut blocked_by) = (None, BTreeMap::new(), None);
         for line in Journal::read::<Line>(home.journal_path(run.id()))? {
-            let Line { at, record: Record::Event { event } } = line? else { continue };
-            match &event {
-                Event::Start { vars, .. } => inputs = Some(vars.clone()),
-                Event::Finished { ticket, outcome } => {
+            let line = line?;
+            match &line.record {
+                Record::Event { event: Event::Start { vars, .. } } => inputs = Some(vars.clone()),
+                Record::Event { event: Event::Finished { ticket, outcome } } => {
                     let is_doubt = matches!(outcome, Outcome::Standing(Standing::InDoubt { .. }));
                     consults
                         .remove(ticket)
@@ -104,7 +104,7 @@ impl Runner {
                 }
                 _ => {}
             }
-            for effect in machine.step(Duration::from_millis(at), event) {
+            for effect in playback.take(&line) {
                 let Effect::Start(task) = effect else { continue };
                 match &task.job {
                     Job::Consult(deed) | Job::Act { deed: Some(deed), .. } => {
@@ -118,7 +118,14 @@ impl Runner {
                 }
             }
         }
-        let inputs = inputs.ok_or_else(unborn)?;
+        // To go on from another state than the run was in could repeat what it did, or leave something out.
+        if let Some(difference) = playback.difference {
+            return Err(Error::Usage(format!(
+                "run {} cannot be taken up: its journal was changed, or is from a rutter that decides otherwise.\n{difference}",
+                run.id()
+            )));
+        }
+        let (inputs, machine) = (inputs.ok_or_else(unborn)?, playback.machine);
         *lock(&setup.answers) = answers(&machine, &inputs, others)?;
         Ok(Replayed { setup, home, seat, machine, blocked_by })
     }

@@ -36,7 +36,7 @@ fn a_diagram_shows_nesting_guards_and_timeouts_and_keeps_text_as_text() {
     let (code, svg) = rutter(FLOW.as_bytes(), |it| it.args(["viz", "flow.ron", "--format", "svg"]));
     assert_eq!(code, Some(0), "{svg}");
     for part in
-        [r#"class="cluster""#, "[1 &lt; 2]", "within 5s", "Timeout after 30s", r"a &lt;b&gt; \N &amp;amp;"]
+        [r#"class="cluster "#, "[1 &lt; 2]", "within 5s", "Timeout after 30s", r"a &lt;b&gt; \N &amp;amp;"]
     {
         assert!(svg.contains(part), "{part} is not in {svg}");
     }

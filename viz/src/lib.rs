@@ -1,7 +1,7 @@
-//! Diagrams of statecharts.
+//! Diagrams of statecharts, and reports of their runs.
 //!
 //! A [`Diagram`] says what is there and how it nests, and nothing of how it looks. Each output format decides
-//! that, and makes sure that the diagram's texts stay text in it.
+//! that, and makes sure that the diagram's texts stay text in it. A [`Report`] is the same for a run.
 //!
 //! ```
 //! use rutter_viz::{Diagram, Kind, Link, Node};
@@ -14,8 +14,16 @@
 //! ```
 
 mod dot;
+mod graphviz;
+mod mermaid;
+mod report;
+mod text;
 
+use std::collections::HashMap;
+
+pub use graphviz::GraphvizError;
 use petgraph::graph::{DiGraph, NodeIndex};
+pub use report::{Excerpt, Report, Row, Topic};
 
 /// Names a node of one [`Diagram`].
 pub type NodeId = NodeIndex;
@@ -26,6 +34,8 @@ pub struct Diagram {
     pub title: String,
     /// Lines under the title.
     pub notes: Vec<String>,
+    /// Whether it shows one run, so that what the run did not reach is faint.
+    pub shows_run: bool,
     graph: DiGraph<Node, Link>,
 }
 
@@ -42,6 +52,20 @@ pub struct Node {
     pub steps: Vec<String>,
     /// Anything else that holds for it, a line each.
     pub notes: Vec<String>,
+    /// How often the run came here.
+    pub visits: usize,
+    /// How the run stopped, if it did so here.
+    pub stop: Option<Status>,
+}
+
+/// How a run stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Done,
+    Failed,
+    Paused,
+    /// It was killed, or is still going on.
+    Unfinished,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -73,6 +97,8 @@ pub struct Link {
     pub timeout: Option<String>,
     /// What is done on the way.
     pub steps: Vec<String>,
+    /// How often the run took it.
+    pub taken: usize,
 }
 
 /// Why a transition is taken.
@@ -88,7 +114,7 @@ pub enum Cause {
 
 impl Diagram {
     pub fn new(title: impl Into<String>) -> Self {
-        Self { title: title.into(), notes: Vec::new(), graph: DiGraph::new() }
+        Self { title: title.into(), notes: Vec::new(), shows_run: false, graph: DiGraph::new() }
     }
 
     pub fn add(&mut self, node: Node) -> NodeId {
@@ -98,6 +124,12 @@ impl Diagram {
     /// Adds a transition. Neither end may be a group around the other: link to its [`Kind::Start`], or from a
     /// [`Kind::Anywhere`] in it.
     pub fn link(&mut self, from: NodeId, to: NodeId, link: Link) {
+        for end in [from, to] {
+            let node = &mut self.graph[end];
+            if node.is_mark() {
+                node.visits += link.taken;
+            }
+        }
         self.graph.add_edge(from, to, link);
     }
 
@@ -105,10 +137,67 @@ impl Diagram {
     pub fn to_dot(&self) -> String {
         dot::Dot::new(self).to_string()
     }
+
+    /// The diagram as a picture, laid out by Graphviz's `dot`.
+    pub fn to_svg(&self) -> Result<String, GraphvizError> {
+        graphviz::svg(&self.to_dot())
+    }
+
+    /// The diagram in Mermaid's language, which GitHub and GitLab draw in Markdown.
+    pub fn to_mermaid(&self) -> String {
+        mermaid::Mermaid::new(self).to_string()
+    }
+
+    /// The nodes directly inside each group. `None` is the whole sheet.
+    fn members(&self) -> HashMap<Option<NodeId>, Vec<NodeId>> {
+        let mut members = HashMap::<_, Vec<_>>::new();
+        for id in self.graph.node_indices() {
+            members.entry(self.graph[id].parent).or_default().push(id);
+        }
+        members
+    }
 }
 
 impl Node {
     pub fn new(kind: Kind, name: impl Into<String>, parent: Option<NodeId>) -> Self {
-        Self { kind, name: name.into(), parent, about: None, steps: Vec::new(), notes: Vec::new() }
+        let (steps, notes) = Default::default();
+        Self { kind, name: name.into(), parent, about: None, steps, notes, visits: 0, stop: None }
     }
+
+    fn is_mark(&self) -> bool {
+        matches!(self.kind, Kind::Start | Kind::End | Kind::Anywhere | Kind::Failure)
+    }
+
+    /// Its name, with what became of the run there.
+    fn heading(&self) -> String {
+        let stop = self.stop.map(|stop| format!(" — {} here", stop.word())).unwrap_or_default();
+        format!("{}{}{stop}", self.name, times(self.visits))
+    }
+}
+
+impl Link {
+    /// What is written beside it, a line each.
+    fn texts(&self) -> Vec<String> {
+        let mut texts: Vec<_> = self.trigger.iter().cloned().collect();
+        texts.extend(self.guard.iter().map(|guard| format!("[{guard}]")));
+        texts.extend(self.timeout.iter().map(|timeout| format!("within {timeout}")));
+        texts.extend(self.steps.iter().map(|step| format!("/ {step}")));
+        texts.extend((self.taken > 1).then(|| times(self.taken).trim().to_owned()));
+        texts
+    }
+}
+
+impl Status {
+    fn word(self) -> &'static str {
+        match self {
+            Self::Done => "done",
+            Self::Failed => "failed",
+            Self::Paused => "paused",
+            Self::Unfinished => "unfinished",
+        }
+    }
+}
+
+fn times(count: usize) -> String {
+    if count > 1 { format!(" ×{count}") } else { String::new() }
 }
