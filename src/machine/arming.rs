@@ -58,21 +58,22 @@ impl Machine {
     pub(super) fn own_signals(&self, id: NodeId) -> Vec<Want> {
         let node = &self.tree[id];
         let state = &self.chart[node.state];
-        let mut purposes = Vec::new();
+        let mut wants = Vec::new();
+        let mut add = |purpose| wants.extend(self.signal((id, purpose)).map(|_| (id, purpose)));
         match node.role {
             Role::State if node.doom.is_none() => {
-                purposes.extend((0..state.on.len()).map(Purpose::Edge).chain([Purpose::Expect]));
+                (0..state.on.len()).map(Purpose::Edge).chain([Purpose::Expect]).for_each(add);
             }
             Role::Verify => {
-                let reads_page = self.signal((id, Purpose::NotDone)).is_some_and(needs_page);
-                purposes.extend(
-                    [Purpose::Done, Purpose::NotDone].into_iter().chain(reads_page.then_some(Purpose::Calm)),
-                );
+                add(Purpose::Done);
+                add(Purpose::NotDone);
+                if self.signal((id, Purpose::NotDone)).is_some_and(needs_page) {
+                    add(Purpose::Calm);
+                }
             }
             _ => {}
         }
-        let wants = purposes.into_iter().map(|purpose| (id, purpose));
-        wants.filter(|&want| self.signal(want).is_some()).collect()
+        wants
     }
 
     /// The signals of handlers, sessions and enclosing states that must be live while a node works.
@@ -86,6 +87,9 @@ impl Machine {
             }
             let state = &self.chart[node.state];
             let edges = if node.judged { state.on.len() } else { 0 };
+            if edges == 0 && state.handlers.is_empty() && state.session.is_none() {
+                continue;
+            }
             let purposes =
                 (0..state.handlers.len()).map(Purpose::Handler).chain((0..edges).map(Purpose::Edge));
             wants.extend(purposes.chain([Purpose::Session]).map(|purpose| (owner, purpose)).filter(

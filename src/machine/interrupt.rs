@@ -151,7 +151,7 @@ impl Machine {
     /// The node that works in a tab, among those below `owner`. Others there only watch.
     pub(super) fn acting_node(&self, owner: NodeId, tab: TabId) -> Option<NodeId> {
         let mut tips = self.tree.tips(owner);
-        tips.retain(|&id| {
+        tips.retain(|&mut id| {
             self.tree[id].tab == tab && (self.tree[id].phase != Phase::Done || self.tree[id].doom.is_some())
         });
         let is_busy = |id: NodeId| self.tree.is_within(id, Node::is_aside) || self.tree[id].task.is_some();

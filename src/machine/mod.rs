@@ -41,6 +41,7 @@ use page::{Page, Trouble};
 use script::Question;
 use tree::{NodeId, Tree};
 use undo::{Undo, Undoing};
+use watch::Watch;
 
 /// A moment, as the time since the run began.
 pub type Time = Duration;
@@ -58,7 +59,8 @@ pub struct Machine {
     /// The piece of quick work that is out. Nothing else moves until it is answered.
     question: Option<(Ticket, NodeId, Question)>,
     raised: VecDeque<String>,
-    undos: Vec<Undo>,
+    /// By their sequence numbers.
+    undos: BTreeMap<u64, Undo>,
     undoing: Option<Undoing>,
     /// The main file's leaf that completed last.
     last_leaf: StateId,
@@ -94,7 +96,7 @@ impl Machine {
             status: Status::Running,
             question: None,
             raised: VecDeque::new(),
-            undos: Vec::new(),
+            undos: BTreeMap::new(),
             undoing: None,
             now: Time::ZERO,
             alarm: None,
@@ -199,15 +201,7 @@ impl Machine {
                 return;
             }
             let moved = match self.status {
-                Status::Running => {
-                    self.renew_lost_login()
-                        || self.take_transitions()
-                        || self.run_handlers()
-                        || self.advance_one(Speed::Quick)
-                        || self.deliver_raised()
-                        || self.meet_trouble()
-                        || self.advance_one(Speed::Slow)
-                }
+                Status::Running => self.move_once(),
                 _ => self.wind_down(),
             };
             if !moved {
@@ -218,14 +212,30 @@ impl Machine {
         self.alarm = None;
     }
 
-    fn advance_one(&mut self, speed: Speed) -> bool {
+    /// Does the most urgent thing. Gives whether there was one.
+    fn move_once(&mut self) -> bool {
+        if self.may_be_interrupted()
+            && (self.renew_lost_login() || self.take_transitions() || self.run_handlers())
+        {
+            return true;
+        }
         let runnable = self.tree.runnable();
-        let candidates = match runnable.iter().position(|&id| self.is_arming(id)) {
-            None => &runnable[..],
-            Some(at) if speed == Speed::Quick => &runnable[..=at],
-            Some(at) => &runnable[at..=at],
+        let (quick, slow) = match runnable.iter().position(|&id| self.is_arming(id)) {
+            None => (&runnable[..], &runnable[..]),
+            Some(at) => (&runnable[..=at], &runnable[at..=at]),
         };
-        candidates.iter().any(|&id| self.advance(id, speed))
+        quick.iter().any(|&id| self.advance(id, Speed::Quick))
+            || self.deliver_raised()
+            || self.meet_trouble()
+            || slow.iter().any(|&id| self.advance(id, Speed::Slow))
+    }
+
+    /// Whether any `On`, handler or session has cause to fire. Mostly none has, and this is quick to tell.
+    fn may_be_interrupted(&self) -> bool {
+        self.tree.nodes().any(|(_, node)| {
+            node.watches.iter().any(Watch::interrupts)
+                || node.judged && self.chart[node.state].on.iter().any(|on| on.signal.is_none())
+        })
     }
 
     /// Whether a moment has come. If not, the alarm is set for it.

@@ -1,14 +1,11 @@
 //! Running a list of actions: handing each to the host, and taking in what came of it.
 
-use std::sync::Arc;
-
 use super::arming::{Armed, Want};
 use super::tree::{NodeId, Phase, Role};
-use super::variables::Round;
 use super::watch::Purpose;
 use super::{Context, Effect, Job, Machine, Outcome, Speed, Task, Ticket};
 use crate::chart::StateId;
-use crate::model::{Action, Hitch, Span, Step, Steps, Value, Vars};
+use crate::model::{Action, Hitch, Span, Step, Steps, Value};
 
 /// A node's slow task.
 #[derive(Clone, Debug)]
@@ -88,8 +85,12 @@ impl Machine {
             Phase::Entered => {
                 self.tree[id].phase = Phase::Ready;
                 self.renew_ahead(id);
+                return self.go_on(id);
             }
-            Phase::Ready => self.begin_script(id),
+            Phase::Ready => {
+                self.begin_script(id);
+                return self.go_on(id);
+            }
             Phase::Arming => {
                 let mut wants = self.upcoming(id, node.next_step, false);
                 wants.retain(|&want| self.can_render(want));
@@ -97,6 +98,7 @@ impl Machine {
                     Armed::Already => self.tree[id].phase = Phase::Script,
                     armed => return armed == Armed::Now,
                 }
+                return self.go_on(id);
             }
             Phase::Script => return self.run_step(id, speed),
             Phase::Ran => return self.after_script(id, speed),
@@ -120,6 +122,14 @@ impl Machine {
         true
     }
 
+    /// Follows a move that nothing else can notice with the node's next, without a search for what is urgent.
+    fn go_on(&mut self, id: NodeId) -> bool {
+        if self.tree[id].pushed.is_none() {
+            self.advance(id, Speed::Quick);
+        }
+        true
+    }
+
     pub(super) fn begin_script(&mut self, id: NodeId) {
         let seq = self.next_serial();
         self.tree[id].start = self.page_mut(id).begin(seq);
@@ -133,11 +143,12 @@ impl Machine {
         }
         let node = &self.tree[id];
         let index = node.next_step;
-        let steps = node.steps.clone();
-        let Some(step) = steps.get(index) else {
+        if index >= node.steps.len() {
             self.tree[id].phase = Phase::Ran;
-            return true;
-        };
+            return self.go_on(id);
+        }
+        let steps = node.steps.clone();
+        let step = &steps[index];
         // The gate has to see an irreversible action, however quick it is.
         let action = if step.action.is_irreversible() { &step.action } else { step.action.core() };
         let reads_page = match action {
@@ -214,7 +225,8 @@ impl Machine {
         speed: Speed,
         then: fn(&mut Self, NodeId),
     ) -> bool {
-        let wants = purpose.map(|purpose| (id, purpose)).into_iter().collect();
+        let want = purpose.map(|purpose| (id, purpose));
+        let wants = want.into_iter().filter(|&want| self.watch(want, self.tree[id].tab).is_none()).collect();
         let armed = match self.ensure_armed(id, wants, speed) {
             Armed::Already => self.arm_live(id, speed),
             armed => armed,
@@ -439,31 +451,6 @@ impl Machine {
             Question::Once => self.take_once(id, value.to_string()),
             Question::Standing | Question::Diagnosis => {}
         }
-    }
-
-    fn take_items(&mut self, id: NodeId, value: &Value) {
-        use minijinja::value::ValueKind;
-        let is_list = matches!(value.kind(), ValueKind::Seq | ValueKind::Iterable | ValueKind::Map);
-        let Some(items) = value.try_iter().ok().filter(|_| is_list) else {
-            let message = format!("for_each needs a list, and got {}", value.kind());
-            return self.fail(id, self.chart[self.tree[id].state].span, message);
-        };
-        let node = &mut self.tree[id];
-        node.round = Round::at(items.collect(), 0, self.now);
-        if node.round.is_none() {
-            node.phase = Phase::Finished;
-        }
-    }
-
-    /// Starts the file of a `Run`.
-    fn call(&mut self, id: NodeId, root: StateId, inputs: &Value) {
-        let names = inputs.try_iter().into_iter().flatten();
-        let vars: Vars =
-            names.filter_map(|name| Some((name.to_string(), inputs.get_item(&name).ok()?))).collect();
-        let callee = self.add_state(Some(id), root);
-        self.tree[callee].scope = callee;
-        self.tree[callee].vars = Arc::new(vars);
-        self.tree[id].pushed = Some(callee);
     }
 
     fn polled(&mut self, id: NodeId, holds: bool) {

@@ -3,11 +3,11 @@
 
 use super::script::Question;
 use super::states::Arrival;
-use super::tree::{Node, NodeId, Phase, Role};
+use super::tree::{Node, NodeId, Nodes, Phase, Role};
 use super::watch::Purpose;
 use super::{Job, Machine, Note};
 use crate::chart::{Body, Edge, Goal, StateId};
-use crate::model::{Hitch, Signal};
+use crate::model::{Action, Hitch, Signal};
 
 /// An `On` that can be taken.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,10 +21,7 @@ pub(super) struct Asking;
 
 impl Machine {
     pub(super) fn take_transitions(&mut self) -> bool {
-        let has_edges = |node: &Node| node.judged && !self.chart[node.state].on.is_empty();
-        let Some(root) = self.tree.root.filter(|_| self.tree.nodes().any(|(_, node)| has_edges(node))) else {
-            return false;
-        };
+        let Some(root) = self.tree.root.filter(|_| !self.is_too_early()) else { return false };
         let mut enabled = Vec::new();
         for tip in self.tree.tips(root) {
             match self.first_enabled(tip) {
@@ -32,11 +29,13 @@ impl Machine {
                 Ok(found) => enabled.extend(found.filter(|found| !enabled.contains(found))),
             }
         }
-        let chosen = self.without_conflicts(enabled);
+        let chosen = self.without_conflicts(&enabled);
+        enabled.retain(|edge| !chosen.contains(edge));
         // An `On` that stays in its state needs the stage for its actions, which may take a moment to clear.
         let chosen: Vec<_> = chosen.into_iter().filter(|&edge| self.clear_stage_for(edge)).collect();
         for &edge in &chosen {
-            self.use_up_signal(edge);
+            self.use_up_signal(edge, edge.source);
+            enabled.iter().for_each(|loser| self.use_up_signal(edge, loser.source));
         }
         // One that stays goes last, or another that leaves its state would take its actions away.
         let (moves, stays): (Vec<_>, Vec<_>) =
@@ -47,6 +46,36 @@ impl Machine {
             }
         }
         !chosen.is_empty()
+    }
+
+    /// Whether a region has an `On` to try while another is still being entered. That takes no time, and is
+    /// finished first, so that each region sees the others and their transitions are taken together.
+    fn is_too_early(&self) -> bool {
+        let mut entering = self.tree.runnable();
+        if entering.len() == 1 {
+            return false;
+        }
+        entering.retain(|id| self.is_entering(*id));
+        self.tree.nodes().any(|(source, node)| {
+            node.judged
+                && entering.iter().any(|&id| !self.tree.contains(source, id))
+                && (0..self.chart[node.state].on.len())
+                    .any(|index| self.is_triggered(Enabled { source, index }))
+        })
+    }
+
+    fn is_entering(&self, id: NodeId) -> bool {
+        let node = &self.tree[id];
+        let has_quick_work = match node.phase {
+            _ if node.doom.is_some() && !node.is_leaving() => true,
+            Phase::New | Phase::Entered | Phase::Ready => true,
+            Phase::Ran => node.is_state() || node.in_transit(),
+            Phase::Script => self
+                .current_step(id)
+                .is_none_or(|step| matches!(step.action, Action::Set(..) | Action::Raise(_))),
+            _ => false,
+        };
+        node.hitch.is_none() && (self.is_arming(id) || has_quick_work && node.task.is_none())
     }
 
     fn first_enabled(&mut self, tip: NodeId) -> Result<Option<Enabled>, Asking> {
@@ -145,13 +174,13 @@ impl Machine {
     }
 
     /// Of two that leave the same state, the one from further inside wins, else the earlier.
-    fn without_conflicts(&self, enabled: Vec<Enabled>) -> Vec<Enabled> {
+    fn without_conflicts(&self, enabled: &[Enabled]) -> Vec<Enabled> {
         let conflict = |a: Enabled, b: Enabled| {
             let nested = |(a, b)| self.tree.contains(a, b) || self.tree.contains(b, a);
             self.exit_root(a).zip(self.exit_root(b)).is_some_and(nested)
         };
         let mut chosen: Vec<Enabled> = Vec::new();
-        for edge in enabled {
+        for &edge in enabled {
             let overrides = |other: &Enabled| {
                 other.source != edge.source && self.tree.contains(other.source, edge.source)
             };
@@ -176,17 +205,18 @@ impl Machine {
         self.acting_node(edge.source, seen.map_or(node.tab, |watch| watch.tab)).unwrap_or(edge.source)
     }
 
-    /// One occurrence serves one `On`: the later and outer ones that heard the same do not get it.
-    fn use_up_signal(&mut self, edge: Enabled) {
+    /// One occurrence serves one `On`: the later and outer ones that heard the same do not get it, nor do
+    /// those that lost a conflict with it. Takes it from `listener` and the states around that.
+    fn use_up_signal(&mut self, edge: Enabled, listener: NodeId) {
         let chart = self.chart.clone();
         let Some(taken) = &chart[self.tree[edge.source].state].on[edge.index].signal else { return };
         let is_shared = |part: &Signal| part.parts().is_empty() && taken.contains(&|own| own == part);
-        for source in self.tree.lineage(edge.source).collect::<Vec<_>>() {
+        for source in self.tree.lineage(listener).collect::<Nodes>() {
             for (index, on) in chart[self.tree[source].state].on.iter().enumerate() {
-                if on.signal.as_ref().is_some_and(|signal| signal.contains(&is_shared)) {
-                    self.watches_of(Enabled { source, index })
-                        .filter(|w| w.latched || w.declined)
-                        .for_each(|w| w.consume());
+                let Some(signal) = &on.signal else { continue };
+                for watch in self.watches_of(Enabled { source, index }).filter(|it| it.latched || it.declined)
+                {
+                    watch.give_up(signal, &is_shared);
                 }
             }
         }

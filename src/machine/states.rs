@@ -9,7 +9,7 @@ use super::variables::Round;
 use super::watch::Purpose;
 use super::{Ending, Job, Machine, Note, Speed};
 use crate::chart::{Body, History, StateId, Tab};
-use crate::model::{Steps, TabId, Vars};
+use crate::model::{Steps, TabId, Value, Vars};
 
 /// What takes the place of a state that is left.
 #[derive(Clone, Debug)]
@@ -42,6 +42,17 @@ impl Machine {
         let root = self.add_state(None, self.chart.main().root);
         self.tree[root].vars = Arc::new(vars);
         self.tree.root = Some(root);
+    }
+
+    /// Starts the file of a `Run`.
+    pub(super) fn call(&mut self, id: NodeId, root: StateId, inputs: &Value) {
+        let names = inputs.try_iter().into_iter().flatten();
+        let vars: Vars =
+            names.filter_map(|name| Some((name.to_string(), inputs.get_item(&name).ok()?))).collect();
+        let callee = self.add_state(Some(id), root);
+        self.tree[callee].scope = callee;
+        self.tree[callee].vars = Arc::new(vars);
+        self.tree[id].pushed = Some(callee);
     }
 
     pub(super) fn add_state(&mut self, parent: Option<NodeId>, state: StateId) -> NodeId {
@@ -154,8 +165,12 @@ impl Machine {
     /// A state that has completed, or has ended a round, starts afresh the next time.
     fn forget_history(&mut self, id: NodeId) {
         let (scope, state) = (self.tree[id].scope, self.tree[id].state);
-        let chart = &self.chart;
-        self.tree[scope].history.retain(|&inner, _| !chart.contains(state, inner));
+        let history = &mut self.tree[scope].history;
+        while let Some((&inner, _)) =
+            history.range(state..).next().filter(|it| self.chart.contains(state, *it.0))
+        {
+            history.remove(&inner);
+        }
     }
 
     pub(super) fn await_expect(&mut self, id: NodeId, speed: Speed) -> bool {
@@ -284,7 +299,6 @@ impl Machine {
     pub(super) fn remove(&mut self, id: NodeId) {
         self.drop_watches(id, |_| true);
         self.outdate_marks(id);
-        self.close_undos(id);
         if self.tree[id].is_state() && self.tree[id].entered {
             self.epoch += 1;
             self.note(id, Note::Exited);

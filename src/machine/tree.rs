@@ -5,6 +5,8 @@ use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 use std::time::Duration;
 
+use smallvec::SmallVec;
+
 use super::Time;
 use super::deed::Attempt;
 use super::overlay::Dismissals;
@@ -27,6 +29,9 @@ pub(super) struct Tree {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct NodeId(usize);
+
+/// A few nodes. Such lists are made at every move, so they stay off the heap.
+pub(super) type Nodes = SmallVec<[NodeId; 8]>;
 
 /// An active state, or a script that runs on a state's behalf.
 #[derive(Clone, Debug)]
@@ -78,6 +83,8 @@ pub(super) struct Node {
     pub retries: u32,
     pub once: Option<String>,
     pub attempt: Attempt,
+    /// The undoable actions of this round or file, which still take in what it reads.
+    pub open_undos: Vec<u64>,
 
     pub vars: Arc<Vars>,
     pub history: BTreeMap<StateId, Recall>,
@@ -246,6 +253,7 @@ impl Tree {
             retries: 0,
             once: None,
             attempt: Attempt::default(),
+            open_undos: Vec::new(),
             vars: Arc::default(),
             history: BTreeMap::new(),
         }));
@@ -292,49 +300,52 @@ impl Tree {
     }
 
     /// The nodes right below one, in document order.
-    pub fn below(&self, id: NodeId) -> impl DoubleEndedIterator<Item = NodeId> {
+    pub fn below(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
         self[id].children.iter().copied().chain(self[id].pushed)
     }
 
     /// A node and all below it, in document order.
-    pub fn subtree(&self, id: NodeId) -> Vec<NodeId> {
-        let (mut found, mut stack) = (Vec::new(), vec![id]);
-        while let Some(id) = stack.pop() {
-            found.push(id);
-            stack.extend(self.below(id).rev());
-        }
+    pub fn subtree(&self, id: NodeId) -> Nodes {
+        let mut found = Nodes::new();
+        self.collect_subtree(id, &mut found);
         found
     }
 
-    pub fn in_order(&self) -> Vec<NodeId> {
-        self.root.map_or_else(Vec::new, |root| self.subtree(root))
+    fn collect_subtree(&self, id: NodeId, found: &mut Nodes) {
+        found.push(id);
+        self.below(id).for_each(|id| self.collect_subtree(id, found));
+    }
+
+    pub fn in_order(&self) -> Nodes {
+        self.root.map_or_else(Nodes::new, |root| self.subtree(root))
     }
 
     /// The nodes below `id` that have nothing below them, in document order.
-    pub fn tips(&self, id: NodeId) -> Vec<NodeId> {
+    pub fn tips(&self, id: NodeId) -> Nodes {
         let mut tips = self.subtree(id);
-        tips.retain(|&id| self.below(id).next().is_none());
+        tips.retain(|&mut id| self.below(id).next().is_none());
         tips
     }
 
     /// The nodes that may work now, in SCXML's order: exits from last to first, then the actions of
     /// transitions, then the rest.
-    pub fn runnable(&self) -> Vec<NodeId> {
-        let mut found = Vec::new();
+    pub fn runnable(&self) -> Nodes {
+        let mut found = Nodes::new();
         if let Some(root) = self.root {
             self.collect_runnable(root, &mut found);
         }
         if found.len() > 1 {
             let is_exit = |id| self.is_within(id, |node| node.doom.is_some());
-            let (mut exits, mut rest): (Vec<_>, Vec<_>) = found.iter().partition(|&&id| is_exit(id));
+            let (mut exits, mut rest): (Nodes, Nodes) = found.into_iter().partition(|&id| is_exit(id));
             exits.reverse();
             rest.sort_by_key(|&id| !self.is_within(id, Node::in_transit));
-            found = [exits, rest].concat();
+            exits.extend(rest);
+            found = exits;
         }
         found
     }
 
-    fn collect_runnable(&self, id: NodeId, found: &mut Vec<NodeId>) {
+    fn collect_runnable(&self, id: NodeId, found: &mut Nodes) {
         let node = &self[id];
         let is_done = |child: &NodeId| self[*child].phase == Phase::Done && self[*child].doom.is_none();
         match (node.pushed, node.children.last()) {

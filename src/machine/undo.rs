@@ -22,14 +22,11 @@ pub(super) struct Reversal {
     state: StateId,
     action: String,
     steps: Steps,
-    seq: u64,
     tab: TabId,
     url: String,
     document: u64,
+    /// What its round or file goes on to read, such as the number of a draft, is added to these.
     vars: Arc<Vars>,
-    /// The round or file that the action ran in, for as long as that lasts. What it goes on to read, such
-    /// as the number of a draft, is added to `vars`.
-    round: Option<NodeId>,
     /// The variables that already have their value for this round.
     fixed: BTreeSet<String>,
 }
@@ -63,60 +60,41 @@ impl Machine {
             .collect();
         let (state, tab, url, document) = (node.state, node.tab, page.url.clone(), page.document);
         let vars = self.vars_of(id);
-        self.undos.push(Undo::Action(Box::new(Reversal {
-            state,
-            action,
-            steps,
-            seq,
-            tab,
-            url,
-            document,
-            vars,
-            round,
-            fixed,
-        })));
-    }
-
-    fn open_reversals(&mut self) -> impl Iterator<Item = &mut Reversal> {
-        self.undos.iter_mut().rev().map_while(|undo| match undo {
-            Undo::Action(reversal) if reversal.round.is_some() => Some(&mut **reversal),
-            _ => None,
-        })
+        let reversal = Reversal { state, action, steps, tab, url, document, vars, fixed };
+        self.undos.insert(seq, Undo::Action(Box::new(reversal)));
+        round.into_iter().for_each(|round| self.tree[round].open_undos.push(seq));
     }
 
     pub(super) fn refresh_undos(&mut self, scope: NodeId, name: &str, value: &Value) {
-        if self.undos.is_empty() {
-            return;
-        }
-        let in_scope: Vec<_> =
-            self.tree.nodes().filter(|(_, node)| node.scope == scope).map(|(id, _)| id).collect();
-        for reversal in
-            self.open_reversals().filter(|it| it.round.is_some_and(|round| in_scope.contains(&round)))
-        {
-            if reversal.fixed.insert(name.into()) {
+        for (_, node) in self.tree.nodes().filter(|(_, node)| node.scope == scope) {
+            for seq in node.open_undos.iter().rev() {
+                let Some(Undo::Action(reversal)) = self.undos.get_mut(seq) else { continue };
+                // The earlier ones of its round have their value too.
+                if !reversal.fixed.insert(name.into()) {
+                    break;
+                }
                 Arc::make_mut(&mut reversal.vars).insert(name.into(), value.clone());
             }
         }
     }
 
-    pub(super) fn close_undos(&mut self, id: NodeId) {
-        self.open_reversals().filter(|it| it.round == Some(id)).for_each(|reversal| reversal.round = None);
-    }
-
     /// What is about to be done again, and left no trace the first time, needs undoing only once.
     pub(super) fn forget_undos_since(&mut self, tab: TabId, seq: u64) {
-        self.undos.retain(|undo| !matches!(undo, Undo::Action(it) if it.tab == tab && it.seq > seq));
+        self.undos
+            .extract_if(seq + 1.., |_, undo| matches!(undo, Undo::Action(it) if it.tab == tab))
+            .for_each(drop);
     }
 
     pub(super) fn bar_undo(&mut self, id: NodeId) {
         // With nothing behind it, a barrier would only take up room.
-        if let (Some(Undo::Action(_)), Some(deed)) = (self.undos.last(), &self.tree[id].attempt.deed) {
-            self.undos.push(Undo::Barrier(deed.clone()));
+        if let Some(deed) = self.tree[id].attempt.deed.clone().filter(|_| !self.undos.is_empty()) {
+            let seq = self.next_serial();
+            self.undos.insert(seq, Undo::Barrier(deed));
         }
     }
 
     pub(super) fn unbar_undo(&mut self, deed: &Deed) {
-        self.undos.retain(|undo| !matches!(undo, Undo::Barrier(barred) if barred == deed));
+        self.undos.retain(|_, undo| !matches!(undo, Undo::Barrier(barred) if barred == deed));
     }
 
     pub(super) fn undo_after(&mut self, failure: Ending) {
@@ -126,7 +104,7 @@ impl Machine {
         };
         // What comes earlier may depend on this having been undone, so the rest is left as it is.
         let (Ending::Failed { state, span, message }, Some(Undo::Action(reversal))) =
-            (&failure, self.undos.last())
+            (&failure, self.undos.values().next_back())
         else {
             return self.stop(failure);
         };
@@ -149,14 +127,14 @@ impl Machine {
         if let Some(moved) = self.linger(id) {
             return moved;
         }
-        self.undos.pop();
+        self.undos.pop_last();
         self.undoing.iter_mut().for_each(|undoing| undoing.count += 1);
         self.next_undo();
         true
     }
 
     fn next_undo(&mut self) {
-        let Some(Undo::Action(reversal)) = self.undos.last().cloned() else {
+        let Some(Undo::Action(reversal)) = self.undos.values().next_back().cloned() else {
             let Some(Undoing { failure, count }) = self.undoing.take() else { return };
             return self.stop(match failure {
                 Some(Ending::Failed { state, span, message }) if count > 0 => Ending::Failed {
@@ -170,7 +148,6 @@ impl Machine {
         for id in self.tree.in_order() {
             self.drop_watches(id, |_| true);
         }
-        self.open_reversals().for_each(|reversal| reversal.round = None);
         self.forget_marks();
         (self.tree, self.status) = (Tree::default(), Status::Running);
         let id = self.set_stage(&reversal);

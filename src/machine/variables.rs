@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::tree::NodeId;
+use super::tree::{NodeId, Phase};
 use super::{Machine, Time};
 use crate::model::{Value, Vars};
 
@@ -42,6 +42,21 @@ impl Saved {
 }
 
 impl Machine {
+    /// Begins a `for_each`.
+    pub(super) fn take_items(&mut self, id: NodeId, value: &Value) {
+        use minijinja::value::ValueKind;
+        let is_list = matches!(value.kind(), ValueKind::Seq | ValueKind::Iterable | ValueKind::Map);
+        let Some(items) = value.try_iter().ok().filter(|_| is_list) else {
+            let message = format!("for_each needs a list, and got {}", value.kind());
+            return self.fail(id, self.chart[self.tree[id].state].span, message);
+        };
+        let node = &mut self.tree[id];
+        node.round = Round::at(items.collect(), 0, self.now);
+        if node.round.is_none() {
+            node.phase = Phase::Finished;
+        }
+    }
+
     /// The variables as a node sees them. Regions share theirs, but each keeps its own loop variables.
     pub(super) fn vars_of(&self, id: NodeId) -> Arc<Vars> {
         let scope = self.tree[id].scope;

@@ -124,11 +124,24 @@ impl Watch {
         self.gauge.on
     }
 
+    /// Whether it is for an `On`, a handler or a session, and may set that off.
+    pub fn interrupts(&self) -> bool {
+        (self.latched || self.holds())
+            && matches!(self.purpose, Purpose::Edge(_) | Purpose::Handler(_) | Purpose::Session)
+    }
+
     /// Uses up what has happened. A condition that still holds has to end before it counts again.
     pub fn consume(&mut self) {
         self.latched = false;
         self.declined = false;
         self.gauge.consume();
+    }
+
+    /// Uses up the parts of its signal that have served another. The other parts of an `Any` still count.
+    pub fn give_up(&mut self, signal: &Signal, is_used: &impl Fn(&Signal) -> bool) {
+        if signal.contains(is_used) && !self.gauge.give_up(signal, is_used) {
+            self.consume();
+        }
     }
 
     /// When time alone will change it.
@@ -224,6 +237,19 @@ impl Gauge {
             Kind::All | Kind::Any => self.combine(),
             _ => self.on &= self.is_condition,
         }
+    }
+
+    /// Gives whether a part that holds is left.
+    fn give_up(&mut self, signal: &Signal, is_used: &impl Fn(&Signal) -> bool) -> bool {
+        if matches!(self.kind, Kind::Any) {
+            let parts = self.parts.iter_mut().zip(signal.parts());
+            return parts.fold(false, |left, (part, signal)| part.give_up(signal, is_used) | left);
+        }
+        let is_spent = signal.contains(is_used);
+        if is_spent {
+            self.consume();
+        }
+        self.on && !is_spent
     }
 
     fn due(&self) -> Option<Time> {

@@ -45,7 +45,8 @@ super::cases! {
     );
     an_open_request_proves_nothing(
         pay(VERIFY),
-        r#"Fault(Click, Hangs), Signal(Timeout), Signal(Visible(Heading("Orders"))), Signal(Visible(Link("Order")))"#,
+        r#"Fault(Click, Hangs), Signal(Timeout), Signal(Visible(Heading("Orders"))), Signal(Visible(Link("Order"))),
+           Signal(Timeout)"#,
     );
     verify_that_sees_neither_pauses(pay(VERIFY), "Signal(Timeout), Signal(Timeout)");
     its_guard_is_judged_last(
@@ -62,6 +63,17 @@ super::cases! {
         "Fault(Http, Status(500))",
         "Fault(Http, LostAnswer)",
         "Fault(Http, Status(429))",
+    );
+    undo_stops_at_one_of_two_that_was_not_refused(
+        r#"states: [
+            State(name: "before", entry: [Undoable(Click(Button("Add")), [Click(Button("Drop"))])]),
+            State(name: "both", regions: [
+                State(name: "card", entry: [Irreversible(Click(Button("Pay")))], expect: PageEvent("ok"),
+                    on: [On(signal: PageEvent("declined"), refused: true, fail: "declined")]),
+                State(name: "mail", tab: New, entry: [Irreversible(Click(Button("Send")))], expect: PageEvent("sent")),
+            ]),
+        ]"#,
+        r#"Signal(PageEvent("sent")), Signal(PageEvent("declined"))"#,
     );
     undo_stops_at_it(
         r#"states: [

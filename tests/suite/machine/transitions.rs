@@ -86,6 +86,29 @@ super::cases! {
         ])]"#,
         "",
     );
+    a_region_sees_those_entered_with_it(
+        r#"states: [
+            State(name: "both", end: true, regions: [
+                State(name: "left", on: [On(guard: All([In("right"), Expr("ready")]), to: "seen")]),
+                State(name: "right", entry: [Set("ready", "true")], expect: PageEvent("ok")),
+            ]),
+            State(name: "seen"),
+        ]"#,
+        "",
+    );
+    the_loser_of_a_conflict_does_not_keep_the_event(
+        r#"states: [
+            State(name: "both", end: true, regions: [
+                State(name: "left", states: [
+                    State(name: "one", on: [On(signal: PageEvent("go"), to: "two")]), State(name: "two", expect: PageEvent("ok")),
+                ]),
+                State(name: "right", on: [On(signal: Any([PageEvent("go"), PageEvent("stop")]), to: "out")]),
+            ]),
+            State(name: "out"),
+        ]"#,
+        r#"Signal(PageEvent("go"))"#,
+        r#"Signal(All([PageEvent("go"), PageEvent("stop")]))"#,
+    );
     one_region_takes_all_out(
         r#"states: [
             State(name: "both", end: true, regions: [
