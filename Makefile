@@ -1,4 +1,4 @@
-.PHONY: chaos demo test test-apps tools
+.PHONY: chaos demo test test-apps test-scxml tools
 
 # Runs the bundled forum workflow in a real browser.
 demo: tools
@@ -7,6 +7,12 @@ demo: tools
 # Runs every test. The browser tests use real Chromium, and servers on loopback.
 test: tools
 	cargo test --workspace
+
+# Runs an outside suite of SCXML cases against the interpreter. npm fetches it.
+test-scxml:
+	mkdir -p target/scxml
+	cd target/scxml && tar -xzf "$$(npm pack --silent @scion-scxml/test-framework@2.0.16)"
+	SCXML_CASES=target/scxml/package/test cargo test --workspace --test suite machine::scxml -- --ignored
 
 # Runs the Gitea and MediaWiki workflows against the real apps, and checks what each app stored.
 test-apps: tools

@@ -4,6 +4,7 @@ mod generate;
 mod irreversible;
 mod properties;
 mod recovery;
+mod scxml;
 mod signals;
 mod transitions;
 
