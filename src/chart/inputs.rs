@@ -5,7 +5,7 @@ use minijinja::value::{Serde, ValueKind};
 
 use super::render::{number, plain};
 use super::{Flow, InputKind, nearest};
-use crate::model::{Value, Vars};
+use crate::model::{Template, Value, Vars};
 
 /// Everything that is wrong with the inputs of a workflow, one fault a line. It never quotes a secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, miette::Diagnostic)]
@@ -13,6 +13,20 @@ use crate::model::{Value, Vars};
 pub struct InputErrors(pub Vec<String>);
 
 impl Flow {
+    /// What a `Run` gives this file: its arguments, and for the other inputs the caller's variables.
+    pub(crate) fn given<E>(
+        &self,
+        arguments: &IndexMap<String, Template>,
+        vars: &Vars,
+        render: impl Fn(&Template) -> Result<Value, E>,
+    ) -> Result<IndexMap<String, Value>, E> {
+        let input = |name: &String| {
+            let value = arguments.get(name).map(&render).or_else(|| vars.get(name).cloned().map(Ok))?;
+            Some(value.map(|value| (name.clone(), value)))
+        };
+        self.inputs.keys().filter_map(input).collect()
+    }
+
     /// Gives each input its type, and fills in defaults. Text is read as the type that the input has.
     pub fn bind(&self, given: IndexMap<String, Value>) -> Result<Vars, InputErrors> {
         let file = &self.file;

@@ -89,6 +89,22 @@ impl<R: FnMut(&str) -> Result<String, String>> Loader<R> {
     }
 }
 
+impl Problems {
+    /// An error at a line and column (from 1) of a file that is no workflow.
+    pub(crate) fn at(file: &str, text: &str, (line, column): (usize, usize), message: String) -> Self {
+        let flow = blank_flow(file, text);
+        let from = flow.lines.get(line.saturating_sub(1)).map_or(flow.source.len(), |&at| at as usize);
+        let rest = flow.source[from..].lines().next().unwrap_or_default();
+        let skipped: usize = rest.chars().take(column.saturating_sub(1)).map(char::len_utf8).sum();
+        let mut findings = Findings::default();
+        findings.error(
+            Span { file: 0, start: (from + skipped) as u32, end: (from + rest.len()) as u32 },
+            message,
+        );
+        findings.conclude(&[flow]).unwrap_or_else(|errors| errors)
+    }
+}
+
 /// A file of which only the text is known yet.
 fn blank_flow(file: &str, text: &str) -> Flow {
     let source = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
@@ -97,7 +113,7 @@ fn blank_flow(file: &str, text: &str) -> Flow {
 }
 
 /// Takes `.` and `..` out of a path as far as its text allows.
-fn normalise(path: &Path) -> String {
+pub(crate) fn normalise(path: &Path) -> String {
     let mut plain = PathBuf::new();
     for part in path.components() {
         match part {

@@ -13,6 +13,7 @@ mod state;
 
 pub use inputs::InputErrors;
 pub use limits::DEFAULT_TIMEOUT;
+pub(crate) use load::normalise;
 pub use problem::Problems;
 pub(crate) use problem::nearest;
 pub(crate) use render::table;

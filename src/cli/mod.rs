@@ -14,6 +14,7 @@ mod report;
 mod resume;
 mod run;
 mod runs;
+mod test;
 mod undo;
 mod viz;
 
@@ -49,6 +50,8 @@ enum Command {
     Undo(undo::Args),
     /// Find the mistakes in workflows without running them
     Check(check::Args),
+    /// Test workflows from scenario files, with no browser
+    Test(test::Args),
     /// Draw a workflow
     Viz(viz::Args),
     /// Run the bundled workflows against the bundled forum
@@ -80,6 +83,7 @@ pub fn main() -> ExitCode {
         Command::Demo(args) => demo::execute(args),
         Command::Completions(args) => completions::execute(args),
         Command::Check(args) => check::execute(args),
+        Command::Test(args) => test::execute(args),
         Command::Viz(args) => viz::execute(args),
     };
     outcome.unwrap_or_else(|error| {

@@ -41,7 +41,7 @@ pub enum Fault {
 
 /// What a member's request is for.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Occasion {
+pub(crate) enum Occasion {
     Page,
     Form,
     Submission,
@@ -88,7 +88,7 @@ impl fmt::Display for Fault {
 }
 
 /// Picks the fault for each request, and remembers it.
-pub(super) struct Saboteur {
+pub(crate) struct Saboteur {
     faults: Faults,
     dice: fastrand::Rng,
     pub sprung: Vec<Fault>,

@@ -4,7 +4,7 @@
 
 mod accounts;
 mod expenses;
-mod faults;
+pub(crate) mod faults;
 mod members;
 mod second_factor;
 mod shop;

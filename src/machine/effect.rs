@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Hold, Ticket};
+use super::{Hold, Standing, Ticket};
 use crate::chart::StateId;
 use crate::model::{Expression, Guard, Sense, Signal, Span, Step, TabId, Template, Vars, WatchId};
 
@@ -78,7 +78,7 @@ pub enum Job {
     Judge(Guard),
     /// Gives the variables that the file of this `Run` starts with.
     Bind(Step),
-    /// Gives the deed's [`Standing`](super::Standing).
+    /// Gives the deed's [`Standing`].
     Consult(Deed),
     /// Keeps the evidence of a failure, and gives what the page shows in place of the awaited signals.
     Diagnose(Vec<Signal>),
@@ -99,6 +99,13 @@ pub struct Deed {
     /// Whether the key begins with a `once`. If not, it holds only together with the run's inputs.
     pub once: bool,
     pub key: String,
+}
+
+impl Deed {
+    /// Its standing once `run` has done it. `is_own` if the run that asks did it, or found that out.
+    pub(crate) fn done_by(&self, run: String, is_own: bool) -> Standing {
+        if self.once || is_own { Standing::Done } else { Standing::Repeat { run } }
+    }
 }
 
 /// Something that a state went through.

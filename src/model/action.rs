@@ -90,6 +90,13 @@ pub enum Part {
     Optional(Box<Part>),
 }
 
+impl Http {
+    /// Whether an answer with this status lets the run go on.
+    pub(crate) fn accepts(&self, status: u16) -> bool {
+        (200..300).contains(&status) || self.accept.contains(&status)
+    }
+}
+
 impl Action {
     /// The action that this one wraps, if it only says how to treat another.
     pub fn wrapped(&self) -> Option<&Action> {

@@ -58,11 +58,12 @@ impl Driver {
         let is_own = |run: &String| run == me || self.desk.setup.manifest.follows.contains(run);
         match entry.status {
             Status::NotDone => Standing::Open,
-            Status::Done if deed.once || is_own(&run) || entry.settled_by.as_ref().is_some_and(is_own) => {
-                Standing::Done
+            Status::Done => {
+                match deed.done_by(run, is_own(&entry.run) || entry.settled_by.as_ref().is_some_and(is_own)) {
+                    Standing::Repeat { .. } if self.desk.setup.settings.again => Standing::Open,
+                    standing => standing,
+                }
             }
-            Status::Done if self.desk.setup.settings.again => Standing::Open,
-            Status::Done => Standing::Repeat { run },
             Status::InDoubt if run != me && self.desk.store.is_running(&run) => Standing::Underway { run },
             Status::InDoubt => {
                 let age = SystemTime::now().duration_since(entry.attempted_at).unwrap_or_default();

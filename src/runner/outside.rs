@@ -65,7 +65,7 @@ impl Work {
         let context = desk.context_for_http().await?;
         self.pass_gate(&Aim { name: format!("as {what}"), form, ..Aim::default() }, false).await?;
         let reply = desk.stage.http.send(context.as_ref(), self.task.context.tab, request).await?;
-        if !(200..300).contains(&reply.status) && !http.accept.contains(&reply.status) {
+        if !http.accepts(reply.status) {
             let body: String = desk.setup.vault.mask(&reply.text).chars().take(QUOTED_BODY).collect();
             return Err(
                 failed(format!("{what} was answered with {}: {:?}", reply.status, body.trim())).into()

@@ -11,7 +11,7 @@ use secrecy::SecretString;
 
 use crate::chart::{Chart, InputKind, RenderError, Scope};
 use crate::machine::{Job, Task};
-use crate::model::{Action, Hitch, Overlay, Value, Vars};
+use crate::model::{Action, Hitch, Overlay, Template, Value, Vars};
 use crate::safety::{Secrets, for_display};
 
 /// Something shorter that is made from a secret cannot be masked: it would be found in any text.
@@ -198,17 +198,10 @@ impl Vault {
             Job::Bind(step) => {
                 let Action::Run(file, arguments) = step.action.core() else { return None };
                 let flow = chart.flow_run_by(task.context.state, file);
-                let argument = |name: &String| match arguments.get(name) {
-                    Some(it) => Some(
-                        self.evaluate(task, place, any_secret(it.variables()), |scope| scope.argument(it)),
-                    ),
-                    None => vars.get(name).cloned().map(Ok),
+                let argument = |it: &Template| {
+                    self.evaluate(task, place, any_secret(it.variables()), |scope| scope.argument(it))
                 };
-                let given = flow
-                    .inputs
-                    .keys()
-                    .filter_map(|name| Some(argument(name)?.map(|value| (name.clone(), value))));
-                given.collect::<Result<Vec<_>, _>>().and_then(|given| {
+                flow.given(arguments, vars, argument).and_then(|given| {
                     let clear =
                         given.into_iter().map(|(name, value)| (name, self.secrets().reveal_value(&value)));
                     let bound =

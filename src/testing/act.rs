@@ -98,7 +98,7 @@ impl Simulation {
         if fault.is_none() && value.is_none() && action.assigns().is_some() {
             // Nobody hurries a person.
             if !matches!(action.core(), Action::Ask(..)) {
-                self.start_clock(task);
+                self.host.start_clock(task);
             }
             return Err(Stop::Needs(Need::Value { name: names.shortest().into(), is_reply: is_http }));
         }
@@ -127,6 +127,7 @@ impl Simulation {
             _ => {}
         }
         self.host.claim(task).map_err(Stop::Ends)?;
+        self.done.push(names.into());
         if action.drives_page()
             || action.is_irreversible()
             || is_http
@@ -196,14 +197,9 @@ impl Simulation {
         Ok(status.unwrap_or_default())
     }
 
-    fn start_clock(&mut self, task: &Task) {
-        let deadline = self.host.now + task.context.timeout;
-        self.host.change(task.ticket, |open| _ = open.deadline.get_or_insert(deadline));
-    }
-
     fn get_stuck(&mut self, task: &Task, action: String, stubs: &Stubs) -> Stop {
         self.stubs = stubs.clone();
-        self.start_clock(task);
+        self.host.start_clock(task);
         self.host.change(task.ticket, |open| open.stuck = true);
         Stop::Needs(Need::Time { action })
     }
@@ -280,7 +276,7 @@ fn reply(http: &Http, status: u16, given: Option<Json>) -> Result<Json, Hitch> {
         None => {}
     }
     match reply["status"].as_u64().and_then(|status| u16::try_from(status).ok()) {
-        Some(status) if (200..300).contains(&status) || http.accept.contains(&status) => Ok(reply),
+        Some(status) if http.accepts(status) => Ok(reply),
         _ => Err(Hitch::Failed(format!("it was answered with {}", reply["status"]))),
     }
 }

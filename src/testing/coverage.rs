@@ -6,6 +6,7 @@ use std::fmt;
 use super::trace;
 use crate::chart::{Body, Chart, Goal, State, StateId};
 use crate::machine::{Machine, Note, Rung};
+use crate::model::Span;
 
 /// The transitions of one or more workflows, and which have been taken: each `On`, each completion, each
 /// handler and renewal, and each verdict of a `verify`. `collect` adds up those of several tests.
@@ -13,8 +14,8 @@ use crate::machine::{Machine, Note, Rung};
 /// `Display` gives the count, and a line for each transition that was never taken.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Coverage(
-    /// By file, position and description, so that a file that two workflows run counts once.
-    BTreeMap<(String, u32, String), bool>,
+    /// By file, position, place and description, so that a file that two workflows run counts once.
+    BTreeMap<(String, u32, String, String), bool>,
 );
 
 /// The transitions that one simulation has taken.
@@ -45,9 +46,9 @@ impl Coverage {
         for (id, state) in chart.states() {
             let file = &chart.flow_of(id).file;
             let name = if state.path.is_empty() { &state.name } else { &state.path };
-            let mut add = |kind, span, what: String| {
-                let text = format!("{}: {name}: {what}", chart.place(span));
-                all.insert((file.clone(), span.start, text), taken.contains(&Way(id, kind)));
+            let mut add = |kind, span: Span, what: String| {
+                let way = (file.clone(), span.start, chart.place(span), format!("{name}: {what}"));
+                all.insert(way, taken.contains(&Way(id, kind)));
             };
             for (index, on) in state.on.iter().enumerate() {
                 add(Kind::On(index), on.span, trace::edge(chart, on));
@@ -73,9 +74,26 @@ impl Coverage {
         Self(all)
     }
 
+    /// A chart's transitions, with none taken.
+    pub(crate) fn of(chart: &Chart) -> Self {
+        Self::new(chart, &BTreeSet::new())
+    }
+
+    /// Gives the description of a transition that only `other` has taken, and of an `On` if there is one.
+    pub(crate) fn add(&mut self, other: Self) -> Option<String> {
+        let mut news = Vec::new();
+        for (way, taken) in other.0 {
+            let what = way.3.clone();
+            let known = self.0.entry(way).or_default();
+            news.extend((taken && !*known).then_some(what));
+            *known |= taken;
+        }
+        news.into_iter().max_by_key(|what| !what.ends_with(": completion") && !what.contains(": expect "))
+    }
+
     /// The place and description of each transition that was never taken.
-    pub fn missed(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().filter(|(_, taken)| !**taken).map(|((.., text), _)| text.as_str())
+    pub fn missed(&self) -> impl Iterator<Item = String> {
+        self.0.iter().filter(|(_, taken)| !**taken).map(|((.., place, what), _)| format!("{place}: {what}"))
     }
 
     pub fn is_complete(&self) -> bool {
@@ -92,11 +110,9 @@ fn completes_by_itself(state: &State) -> bool {
 
 impl FromIterator<Coverage> for Coverage {
     fn from_iter<I: IntoIterator<Item = Coverage>>(parts: I) -> Self {
-        let mut all = BTreeMap::new();
-        for (way, taken) in parts.into_iter().flat_map(|part| part.0) {
-            *all.entry(way).or_default() |= taken;
-        }
-        Self(all)
+        let mut all = Self::default();
+        parts.into_iter().for_each(|part| _ = all.add(part));
+        all
     }
 }
 

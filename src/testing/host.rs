@@ -164,14 +164,8 @@ impl Host {
         let Action::Run(file, arguments) = step.action.core() else { return Ok(Vars::new()) };
         self.trace.detail(format_args!("Run({file:?})"));
         let flow = self.chart.flow_run_by(context.state, file);
-        let argument = |name: &String| {
-            let value = match arguments.get(name) {
-                Some(template) => self.render(context, |scope| scope.argument(template)),
-                None => Ok(context.vars.get(name)?.clone()),
-            };
-            Some(value.map(|value| (name.clone(), value)))
-        };
-        let given = flow.inputs.keys().filter_map(argument).collect::<Result<_, _>>()?;
+        let given =
+            flow.given(arguments, &context.vars, |it| self.render(context, |scope| scope.argument(it)))?;
         flow.bind(given).map_err(|errors| Hitch::Failed(errors.to_string()))
     }
 
@@ -182,6 +176,16 @@ impl Host {
 
     pub fn change(&mut self, ticket: Ticket, change: impl FnOnce(&mut Open)) {
         self.open.iter_mut().find(|open| open.task.ticket == ticket).map(change);
+    }
+
+    /// A task begins to wait, unless it waits already.
+    pub fn start_clock(&mut self, task: &Task) {
+        let deadline = self.now + task.context.timeout;
+        self.change(task.ticket, |open| _ = open.deadline.get_or_insert(deadline));
+    }
+
+    pub fn latest_task(&self) -> Option<Ticket> {
+        self.open.last().map(|open| open.task.ticket)
     }
 
     /// The gate's last word: an irreversible action has to fit the budget, and goes into the ledger.

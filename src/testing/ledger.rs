@@ -31,8 +31,7 @@ impl Ledger {
         let run = entry.run.to_string();
         match entry.confirmed_by {
             None => Standing::InDoubt { run, age: now - entry.at },
-            Some(by) if deed.once || by == self.run.0 => Standing::Done,
-            Some(_) => Standing::Repeat { run },
+            Some(by) => deed.done_by(run, by == self.run.0),
         }
     }
 

@@ -29,11 +29,14 @@
 //! The module is pure, but for [`Simulation::from_file`].
 
 mod act;
+#[cfg(test)]
+mod chaos;
 mod coverage;
 mod host;
 mod ledger;
 mod page;
 mod play;
+mod scenario;
 mod step;
 mod stubs;
 mod trace;
@@ -46,6 +49,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 pub use coverage::Coverage;
+pub(crate) use scenario::Scenario;
 pub use step::{Fault, Step};
 pub use walk::{Route, Walk};
 
@@ -53,7 +57,7 @@ use crate::chart::Chart;
 use crate::machine::{Ending, Event, Time};
 use crate::model::Value;
 use host::Host;
-use stubs::Stubs;
+use stubs::{Names, Stubs};
 
 /// A run of a workflow against a page that the test plays. A clone goes on by itself from the same point.
 ///
@@ -69,7 +73,13 @@ pub struct Simulation {
     host: Host,
     inputs: IndexMap<String, Value>,
     stubs: Stubs,
+    /// The actions that have been carried out, in all runs.
+    done: Vec<Arc<Names>>,
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/testing.md")]
+struct Manual;
 
 /// Why a test cannot go on.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -78,7 +88,12 @@ pub struct Mistake(String);
 
 impl Simulation {
     pub fn new(chart: impl Into<Arc<Chart>>) -> Self {
-        Self { host: Host::new(chart.into()), inputs: IndexMap::new(), stubs: Stubs::default() }
+        Self {
+            host: Host::new(chart.into()),
+            inputs: IndexMap::new(),
+            stubs: Stubs::default(),
+            done: Vec::new(),
+        }
     }
 
     #[track_caller]

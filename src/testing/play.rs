@@ -7,10 +7,12 @@ use indexmap::IndexSet;
 use super::act::Need;
 use super::host::value_of;
 use super::page::fits;
+use super::stubs::mentions;
 use super::{Mistake, Simulation, Step, trace};
+use crate::chart::StateId;
 use crate::chart::limits::MAX_DURATION;
 use crate::machine::{Ending, Event, Hold, Time};
-use crate::model::{Probe, Sense, Signal, TabId};
+use crate::model::{Probe, Sense, Signal, TabId, Vars};
 
 /// The events that a run may take for each transition of its budget before it counts as never resting.
 const EVENTS_PER_TRANSITION: u64 = 20;
@@ -45,7 +47,8 @@ impl Simulation {
         let (is_running, events) = (self.host.machine.ending().is_none(), self.host.journal.len());
         match step {
             Step::Signal(text) | Step::Gone(text) => {
-                let signal = text.parse().map_err(|problems| Mistake(format!("{problems:?}")))?;
+                let signal =
+                    text.parse().map_err(|problems| Mistake(format!("{text} is no signal\n{problems:?}")))?;
                 match signal {
                     Signal::Timeout => self.time_out()?,
                     Signal::Sense(Sense::Crashed) => self.stimulate(&Step::Crash)?,
@@ -53,11 +56,12 @@ impl Simulation {
                 }
             }
             Step::In(name) => {
-                let states = self.host.chart.named(name);
+                let states = self.named(name);
                 if !self.host.machine.configuration().any(|active| states.contains(&active)) {
                     return Err(self.mistake(format!("the run is not in {name:?}")));
                 }
             }
+            Step::Count(name, times) => self.count(name, *times)?,
             Step::Wait(time) if *time > MAX_DURATION => {
                 return Err(Mistake("a wait may be a year at most".into()));
             }
@@ -80,6 +84,28 @@ impl Simulation {
         Ok(())
     }
 
+    /// A name that can fit nothing is a mistake: its count would be none whatever the run did.
+    fn count(&self, name: &str, times: usize) -> Result<(), Mistake> {
+        let count = self.done.iter().filter(|names| names.include(name)).count();
+        let word = name.split('(').next().unwrap_or_default().trim();
+        Err(Mistake(if ["Set", "Assert", "Raise", "Wait", "Poll", "Run"].contains(&word) {
+            format!("{word} is not counted: name an action on the page or outside it")
+        } else if count != times {
+            format!("the count of {name} should be {times}, and is {count}")
+        } else if count == 0 && !self.host.chart.flows().iter().any(|flow| mentions(&flow.source, name)) {
+            format!("no action of the workflow is written as {name}")
+        } else {
+            return Ok(());
+        }))
+    }
+
+    /// The states with this name or path, or the one that a trace calls so.
+    fn named(&self, name: &str) -> Vec<StateId> {
+        let chart = &self.host.chart;
+        let in_file = name.split_once(':').into_iter().flat_map(|(_, path)| chart.named(path));
+        in_file.filter(|&state| chart.label(state) == name).chain(chart.named(name)).collect()
+    }
+
     fn take_over(&mut self, what: &str, events: usize, first: Option<Event>) {
         self.host.trace.stimulus(what);
         self.host.reboot(events);
@@ -88,7 +114,7 @@ impl Simulation {
 
     /// A person says what became of an action in doubt, or of a state that the write rule has stopped.
     fn rule(&mut self, name: &str, happened: bool) -> Result<(), Mistake> {
-        let states = self.host.chart.named(name);
+        let states = self.named(name);
         let paused =
             match self.host.machine.ending() {
                 Some(Ending::Paused {
@@ -131,9 +157,21 @@ impl Simulation {
                 }
             }
             if seen.len() == before {
-                return Err(self.mistake(format!("nothing is waiting for {part}")));
+                // Templates read the address and the title, so these matter even if no signal is about them.
+                let is_read =
+                    matches!(sense, Sense::Url(_) | Sense::Title(_)) && self.host.machine.ending().is_none();
+                let tab = self.host.pages.keys().next_back().filter(|_| is_read);
+                let probe = |&tab| {
+                    Some((tab, self.host.render_with(&Vars::new(), tab, |it| it.probe(sense)).ok()?, true))
+                };
+                seen.push(
+                    tab.and_then(probe)
+                        .ok_or_else(|| self.mistake(format!("nothing is waiting for {part}")))?,
+                );
             }
         }
+        // A new address brings a new document, which the rest is shown in.
+        seen.sort_by_key(|(_, probe, _)| !matches!(probe, Probe::Url(_)));
         self.host.trace.stimulus(format_args!("{}{signal}", if holds { "" } else { "no longer " }));
         for tab in seen.iter().map(|(tab, ..)| *tab).collect::<IndexSet<_>>() {
             let mut happened = Vec::new();
@@ -157,13 +195,14 @@ impl Simulation {
         Ok(())
     }
 
-    /// Lets time pass until something comes of it.
+    /// Lets time pass until something comes of it, and stops before what could use a stub.
     fn time_out(&mut self) -> Result<(), Mistake> {
-        let before = self.host.trace.text().len();
-        while self.host.trace.text().len() == before {
+        let (lines, task) = (self.host.trace.text().len(), self.host.latest_task());
+        while self.host.trace.text().len() == lines && self.host.latest_task() <= task {
             let moment =
                 self.host.next_moment().ok_or_else(|| self.mistake("nothing can time out".into()))?;
             self.pass_time(moment)?;
+            while self.host.do_chore() {}
         }
         Ok(())
     }
@@ -172,6 +211,7 @@ impl Simulation {
         let (until, was_running) = (self.host.now + time, self.host.machine.ending().is_none());
         while self.host.now < until && was_running == self.host.machine.ending().is_none() {
             self.pass_time(self.host.next_moment().map_or(until, |moment| moment.min(until)))?;
+            self.work()?;
         }
         self.host.trace.tell_time();
         Ok(())
@@ -187,7 +227,7 @@ impl Simulation {
         }
         self.host.trace.elapsed += until - self.host.now;
         self.host.now = until;
-        self.work().map(drop)
+        Ok(())
     }
 
     /// Lets the run go on until it waits for the test. A backoff is no such wait: it passes by itself.
@@ -238,12 +278,15 @@ impl Simulation {
         format!("waiting in {} for:\n    {}", states.join(", "), wanted.join("\n    "))
     }
 
-    fn mistake(&self, what: String) -> Mistake {
+    pub(super) fn mistake(&self, what: String) -> Mistake {
         Mistake(match self.host.machine.ending() {
             None => format!("{what}: the run is {}", self.waiting()),
             Some(Ending::Paused { hold, .. }) => format!("{what}: the run is paused, because {hold}"),
             Some(Ending::Failed { message, .. }) => format!("{what}: the run has failed: {message}"),
-            Some(_) => format!("{what}: the run has ended"),
+            Some(_) if self.host.ledger.doubt().is_some() => {
+                format!("{what}: the run is paused at its end, with an action in doubt")
+            }
+            Some(_) => format!("{what}: the run is done"),
         })
     }
 }

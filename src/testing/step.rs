@@ -30,6 +30,8 @@ pub enum Step {
     Fault(#[serde(deserialize_with = "words")] String, Fault),
     /// Checks that a state is active.
     In(String),
+    /// Checks how often an action has been carried out, in this run and those before it.
+    Count(#[serde(deserialize_with = "words")] String, usize),
     /// The browser crashes.
     Crash,
     /// The process is killed, unless the run is paused, and `rutter resume` takes over.
@@ -87,6 +89,7 @@ impl fmt::Display for Step {
             Self::Give(what, value) => write!(f, "Give({}, {})", name(what), ron(value)),
             Self::Always(what, value) => write!(f, "Always({}, {})", name(what), ron(value)),
             Self::Fault(what, fault) => write!(f, "Fault({}, {fault})", name(what)),
+            Self::Count(what, times) => write!(f, "Count({}, {times})", name(what)),
             other => write!(f, "{other:?}"),
         }
     }

@@ -56,12 +56,25 @@ impl Names {
         self.plain.iter().chain(&self.texts).next().map_or("", String::as_str)
     }
 
-    fn include(&self, name: &str) -> bool {
-        let bare = |text: &str| text.split_whitespace().collect::<String>();
-        let start = bare(name.trim_end_matches([')', ',', ' ', '\n']));
+    pub fn include(&self, name: &str) -> bool {
+        let start = stem(name);
         let begins = |text: &String| {
             bare(text).strip_prefix(&start).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
         };
         self.plain.iter().any(|plain| plain == name) || self.texts.iter().any(begins)
     }
+}
+
+/// Whether a file has an action of this name, as written.
+pub(super) fn mentions(source: &str, name: &str) -> bool {
+    bare(source).contains(&stem(name))
+}
+
+/// What every action of this name starts with.
+fn stem(name: &str) -> String {
+    bare(name).trim_end_matches([')', ',']).into()
+}
+
+fn bare(text: &str) -> String {
+    text.split_whitespace().collect()
 }

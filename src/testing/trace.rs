@@ -109,18 +109,21 @@ impl Trace {
         }
     }
 
-    /// `doubt` is the state of an irreversible action that nothing has settled.
-    pub fn ending(&mut self, ending: &Ending, doubt: Option<StateId>) {
-        let name = |state: StateId| name(&self.chart, state);
-        let line = match (ending, doubt) {
-            (Ending::Done { .. }, Some(state)) => format!("paused at the end: {} is in doubt", name(state)),
-            (Ending::Done { outputs, .. }, _) if outputs.is_empty() => "done".into(),
-            (Ending::Done { outputs, .. }, _) => format!("done {}", serde_json::json!(outputs)),
-            (Ending::Failed { state, message, .. }, _) => format!("failed in {}: {message}", name(*state)),
-            (Ending::Paused { state, hold, .. }, _) => format!("paused in {}: {hold}", name(*state)),
-            (Ending::Undone { count }, _) => format!("undone: {count}"),
-        };
-        self.line(line);
+    pub fn ending(&mut self, how: &Ending, doubt: Option<StateId>) {
+        self.line(ending(&self.chart, how, doubt));
+    }
+}
+
+/// `doubt` is the state of an irreversible action that nothing has settled.
+pub(super) fn ending(chart: &Chart, ending: &Ending, doubt: Option<StateId>) -> String {
+    let name = |state: StateId| name(chart, state);
+    match (ending, doubt) {
+        (Ending::Done { .. }, Some(state)) => format!("paused at the end: {} is in doubt", name(state)),
+        (Ending::Done { outputs, .. }, _) if outputs.is_empty() => "done".into(),
+        (Ending::Done { outputs, .. }, _) => format!("done {}", serde_json::json!(outputs)),
+        (Ending::Failed { state, message, .. }, _) => format!("failed in {}: {message}", name(*state)),
+        (Ending::Paused { state, hold, .. }, _) => format!("paused in {}: {hold}", name(*state)),
+        (Ending::Undone { count }, _) => format!("undone: {count}"),
     }
 }
 

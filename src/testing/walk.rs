@@ -5,7 +5,9 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use serde_json::json;
 
 use super::act::Need;
-use super::{Coverage, Simulation, Step};
+use super::coverage::Way;
+use super::scenario::End;
+use super::{Coverage, Mistake, Simulation, Step};
 
 /// The most moves that one walk tries.
 const MOVES: usize = 20_000;
@@ -27,6 +29,8 @@ pub struct Route {
     /// Played on the simulation that was walked, they give the trace again.
     pub steps: Vec<Step>,
     pub trace: String,
+    pub(super) taken: BTreeSet<Way>,
+    pub(super) end: End,
 }
 
 impl Simulation {
@@ -35,17 +39,25 @@ impl Simulation {
     /// What is read is the text `"1"`, and a reply is empty, unless [`always`](Self::always) says better.
     #[track_caller]
     pub fn walk(&self) -> Walk {
+        self.try_walk().expect("the run should begin")
+    }
+
+    pub(super) fn try_walk(&self) -> Result<Walk, Mistake> {
         let mut start = self.clone();
         start.stubs.guards_are_open = true;
         let mut taken = BTreeSet::new();
-        start.at_rest();
-        let (mut routes, mut visits) = (Vec::<Route>::new(), HashMap::new());
-        let (mut queue, mut moves) = (VecDeque::from([(start, Vec::new())]), 0);
-        while let Some((mut run, steps)) = queue.pop_front() {
+        start.settle()?;
+        let (mut routes, mut visits) = (Vec::new(), HashMap::new());
+        let (mut queue, mut moves) = (VecDeque::from([(start, Vec::new(), None)]), 0);
+        while let Some((mut run, steps, mut route)) = queue.pop_front() {
             if !run.host.tally.taken.is_subset(&taken) {
                 taken.extend(run.host.tally.taken.iter().copied());
-                routes.retain(|route| !steps.starts_with(&route.steps));
-                routes.push(Route { steps: steps.clone(), trace: run.trace_so_far() });
+                // This route takes all that the one before it on the way did.
+                if let Some(shorter) = route.replace(routes.len()) {
+                    routes[shorter] = None;
+                }
+                let (taken, end) = (run.host.tally.taken.clone(), End::of(&run));
+                routes.push(Some(Route { steps: steps.clone(), trace: run.trace_so_far(), taken, end }));
             }
             let visited = visits.entry((run.waiting(), run.host.trace.rounds().clone())).or_insert(0);
             *visited += 1;
@@ -56,11 +68,12 @@ impl Simulation {
                 moves += 1;
                 let mut next = run.clone();
                 if next.play(&step).and_then(|()| next.settle()).is_ok() {
-                    queue.push_back((next, [&steps[..], &[step]].concat()));
+                    queue.push_back((next, [&steps[..], &[step]].concat(), route));
                 }
             }
         }
-        Walk { routes, coverage: Coverage::new(&self.host.chart, &taken) }
+        let routes = routes.into_iter().flatten().collect();
+        Ok(Walk { routes, coverage: Coverage::new(&self.host.chart, &taken) })
     }
 
     fn moves(&mut self) -> Vec<Step> {

@@ -19,6 +19,7 @@ mod machine;
 mod recovery;
 mod running;
 mod safety;
+mod scenarios;
 mod teaching;
 mod templates;
 mod wire;
