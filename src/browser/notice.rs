@@ -7,16 +7,18 @@ use crate::model::{Aim, Answer, Overlay, Request, TabId, WatchId};
 /// Something that happened in a [`Context`](super::Context).
 #[derive(Debug)]
 pub enum Notice {
-    /// A top-level navigation (each hop of it) or a write, held until the verdict comes. Dropping the sender
-    /// blocks it. For a pop-up that has not been adopted, `tab` is its opener.
+    /// A top-level navigation (each hop of it), a write or a caused fetch, held until the verdict comes. Dropping
+    /// the sender blocks it. For a pop-up that has not been adopted, `tab` is its opener.
     Request { tab: TabId, request: Request, verdict: oneshot::Sender<Verdict> },
     /// A write that was let out has ended, and so have its redirects.
     Answered { tab: TabId, answer: Answer },
-    /// A top document or a caused fetch got a 429, or a 503 with Retry-After. It follows the write's
-    /// `Answered`, and precedes that document's readings.
-    Limited { tab: TabId, url: String, retry_after: Option<String> },
-    /// A top document or a caused fetch got no answer, though nobody aborted or blocked it.
-    Unreachable { tab: TabId, url: String, error: String },
+    /// A document or a fetch got a 429, or a 503 with Retry-After. It follows the write's `Answered`, and
+    /// precedes that document's readings. It is `awaited` unless it is a fetch that no gesture caused.
+    Limited { tab: TabId, url: String, retry_after: Option<String>, date: Option<String>, awaited: bool },
+    /// A document or a fetch got no answer, though nobody aborted or blocked it.
+    Unreachable { tab: TabId, url: String, error: String, awaited: bool },
+    /// A document or a fetch got some other status of 400 or more.
+    Erred { tab: TabId, url: String, status: u16 },
     /// A gesture's target is ready, and nothing is sent until it is permitted.
     Ready { ticket: u64, aim: Aim, permit: oneshot::Sender<bool> },
     /// What the page saw in one look.

@@ -1,16 +1,21 @@
 //! Irreversible actions: their keys, what the ledger says of them, and `verify`.
 
+use std::time::Duration;
+
 use super::arming::Armed;
 use super::ladder::backoff;
 use super::script::Question;
 use super::tree::{NodeId, Phase, Role};
 use super::watch::Purpose;
-use super::{Deed, Effect, Hold, Job, Machine, Note, Rung, Speed, Standing, Time};
+use super::{Deed, Effect, Hold, Job, Machine, Note, Rung, Speed, Standing, Ticket, Time};
 use crate::chart::StateId;
 use crate::model::{Action, Hitch, Step};
 
 /// How often `verify` looks while the site still holds the request open.
 const LOOKS: u32 = 6;
+
+/// How long a look waits for `done`, before it takes `not_done` for an answer. Pages draw their lists late.
+const SHORTEST_LOOK: Duration = Duration::from_secs(3);
 
 /// A state's irreversible action, and what is known of it.
 #[derive(Clone, Debug, Default)]
@@ -46,6 +51,11 @@ impl Attempt {
 }
 
 impl Machine {
+    /// Whether a task that is under way is part of a `verify`.
+    pub fn is_verifying(&self, ticket: Ticket) -> bool {
+        self.owner(ticket).is_some_and(|id| self.tree.is_within(id, |node| node.role == Role::Verify))
+    }
+
     /// Asks the ledger before a state does anything: or, if its `once` needs what the entry reads, as soon
     /// as it can. Gives whether it asked.
     pub(super) fn consult_if_due(&mut self, id: NodeId) -> bool {
@@ -203,7 +213,9 @@ impl Machine {
 
     pub(super) fn settle_if_all_limited(&mut self, id: NodeId) {
         let Some(doubt) = &self.tree[id].attempt.doubt else { return };
-        let limited: Vec<_> = self.page(id).writes_since(doubt.seq).map(|write| write.is_limited()).collect();
+        // A page that a link leads to may be limited after the action has been done by other means.
+        let writes = self.page(id).writes_since(doubt.seq).filter(|write| write.link().is_none());
+        let limited: Vec<_> = writes.map(|write| write.is_limited()).collect();
         if !limited.is_empty() && !limited.contains(&false) {
             self.settle_deed(id, false);
         }
@@ -236,6 +248,7 @@ impl Machine {
             doubt.conclusive = now >= doubt.ripe_at && !is_open;
         }
         self.disarm(id);
+        self.page_mut(id).mishap = None;
         self.note(id, Note::Recovery { rung: Rung::Verify });
         let look = self.push(id, Role::Verify, steps);
         self.step_aside_from_open_request(look);
@@ -260,10 +273,14 @@ impl Machine {
             return true;
         }
         let holds = |purpose| self.watch((id, purpose), self.tree[id].tab).map(|watch| watch.holds());
-        // A list that is still loading lacks the entry too, so the page has to be calm, or out of time.
+        // A list that is still loading, or has failed to, lacks the entry too.
         let (not_done, is_calm) =
             (holds(Purpose::NotDone) == Some(true), holds(Purpose::Calm) != Some(false));
-        if not_done && (is_calm || self.time_out_if_due(id)) {
+        let node = &mut self.tree[id];
+        let long_enough = node.clock.deadline(self.now, node.timeout.min(SHORTEST_LOOK));
+        let would_count = self.tree[state].attempt.doubt.as_ref().is_some_and(|doubt| doubt.conclusive);
+        let is_whole = !would_count || self.page(id).mishap.is_none() && self.reached(long_enough);
+        if not_done && is_whole && (is_calm || self.time_out_if_due(id)) {
             self.remove(id);
             self.found_nothing(state);
             return true;

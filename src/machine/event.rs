@@ -52,7 +52,7 @@ pub enum Event {
         tab: TabId,
         answer: Answer,
     },
-    /// The site asked for a pause. `foreign` if that was some third party of the page's.
+    /// The site asked for a pause. `foreign` if the run may not need that request: a third party's, or the page's own.
     Limited {
         tab: TabId,
         url: String,

@@ -6,7 +6,7 @@ use super::tree::NodeId;
 use super::watch::Stimulus;
 use super::{Effect, Job, Machine, Time};
 use crate::chart::StateId;
-use crate::model::{Answer, Guard, RequestId, TabId};
+use crate::model::{Answer, Guard, Hitch, RequestId, TabId};
 
 /// Older writes than this many are forgotten, even if they were never answered.
 const REMEMBERED_WRITES: usize = 64;
@@ -86,6 +86,11 @@ pub(super) struct Start {
 impl Write {
     pub fn is_open(&self) -> bool {
         self.answer.is_none()
+    }
+
+    /// Its address, if it is a GET. One counts as a write only as the request of an irreversible action.
+    pub fn link(&self) -> Option<&str> {
+        self.request.strip_prefix("GET ")
     }
 
     pub fn is_refused(&self) -> bool {
@@ -221,7 +226,14 @@ impl Machine {
             return true;
         }
         let Some(url) = page.reopen.clone().filter(|_| on_page) else { return false };
-        self.dispatch(id, Job::Reopen(url), Errand::Reopen);
+        if page.writes_since(0).any(|write| write.link() == Some(&url)) {
+            let why = format!(
+                "loading {url} again could repeat an irreversible action. Begin the state with a Goto"
+            );
+            self.tree[id].hitch = Some(Hitch::Failed(why));
+        } else {
+            self.dispatch(id, Job::Reopen(url), Errand::Reopen);
+        }
         true
     }
 

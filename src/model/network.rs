@@ -19,6 +19,8 @@ pub struct Request {
     pub top_level: bool,
     /// Whether a gesture caused it, as opposed to the page's own traffic (loading, beacons, a steady poll).
     pub caused: bool,
+    /// Whether it is a beacon, a link's ping or a report, whose answer nobody waits for.
+    pub beacon: bool,
 }
 
 /// How a request ended.

@@ -10,6 +10,7 @@ use tokio::sync::oneshot;
 use super::driver::Driver;
 use super::lifecycle::Turn;
 use super::report::label;
+use super::wire::Cause;
 use super::work::Work;
 use super::{Person, Record};
 use crate::machine::{Deed, Event, Hold, Job, Outcome, Ticket};
@@ -177,7 +178,17 @@ impl Driver {
             self.claim(deed)?;
             self.active.entry(ticket).and_modify(|active| active.claimed = true);
         }
-        self.traffic.renewing = task.context.renewing;
+        self.traffic.cause = match &task.job {
+            Job::Act { deed: Some(_), .. } => Cause::Deed { has_left: false },
+            _ if task.context.renewing => Cause::Renewal,
+            _ if self.machine.is_verifying(ticket) => Cause::Verify,
+            Job::Act { step, .. }
+                if !matches!(step.action.core(), Action::Goto(_) | Action::Back | Action::Reload) =>
+            {
+                Cause::Input
+            }
+            _ => Cause::Move,
+        };
         self.desk.stage.touch();
         self.tell(Event::Sent { ticket });
         self.flush_journal();

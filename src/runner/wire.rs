@@ -22,8 +22,21 @@ pub(super) struct Traffic {
     pub latest: VecDeque<String>,
     /// The most requests that the tenant has had in a minute.
     pub peak: u32,
-    /// Whether the latest action that was sent is part of logging in again.
-    pub renewing: bool,
+    pub cause: Cause,
+}
+
+/// What the latest action that was sent is part of.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Cause {
+    #[default]
+    Move,
+    Input,
+    Renewal,
+    Verify,
+    /// An irreversible action. Until a write or a navigation has left, any request may be the one that does it.
+    Deed {
+        has_left: bool,
+    },
 }
 
 impl Driver {
@@ -56,16 +69,35 @@ impl Driver {
                 self.keep_response(format!("{status} {} {}", answer.method, answer.url));
                 Event::Answered { tab, answer }
             }
-            Notice::Limited { tab, url, retry_after: header } => {
-                let wait = header.and_then(|header| retry_after(&header, SystemTime::now()));
-                let foreign =
-                    desk.setup.origins.admit(&url).is_err() && !same_site(&url, self.machine.url(tab));
+            Notice::Limited { tab, url, awaited: false, .. }
+            | Notice::Unreachable { tab, url, awaited: false, .. }
+                if self.is_foreign(tab, &url) =>
+            {
+                return;
+            }
+            Notice::Limited { tab, url, retry_after: header, date, awaited } => {
+                // A date is one on the site's clock, which may differ from ours.
+                let now = date.and_then(|date| httpdate::parse_http_date(&date).ok());
+                let wait =
+                    header.and_then(|header| retry_after(&header, now.unwrap_or_else(SystemTime::now)));
+                let foreign = !awaited || self.is_foreign(tab, &url);
                 self.hold_tenant(wait.filter(|_| !foreign));
                 let url = vault.mask(&url);
                 self.keep_response(format!("too many requests {url}"));
                 Event::Limited { tab, url, wait, foreign }
             }
-            Notice::Unreachable { tab, url, error } => {
+            // A list whose rows could not be had proves nothing by being empty. "Not found" is an answer.
+            Notice::Erred { tab, url, status } => {
+                self.keep_response(vault.mask(&format!("{status} {url}")));
+                if self.traffic.cause != Cause::Verify
+                    || matches!(status, 404 | 410)
+                    || self.is_foreign(tab, &url)
+                {
+                    return;
+                }
+                Event::Unreachable { tab, error: vault.mask(&format!("{url} was answered with {status}")) }
+            }
+            Notice::Unreachable { tab, url, error, .. } => {
                 let error = vault.mask(&format!("{url} could not be reached ({error})"));
                 self.keep_response(error.clone());
                 Event::Unreachable { tab, error }
@@ -99,25 +131,45 @@ impl Driver {
             self.tell(Event::Denied { tab, message: setup.vault.mask(&refusal.to_string()) });
             return Verdict::Block;
         }
-        if request.is_write() && request.caused {
-            let url = setup.vault.mask(&request.url);
-            if setup.settings.dry_run && !self.traffic.renewing {
-                let body: String = setup.vault.mask(&request.body).chars().take(SHOWN_BODY).collect();
-                self.tell(Event::Held {
-                    tab,
-                    hold: Hold::DryRun { action: format!("{} {url}\n{body}", request.method) },
-                });
-                return Verdict::Block;
+        let cause = self.traffic.cause;
+        let may_be_deed = request.caused && cause == Cause::Deed { has_left: false };
+        // A link can be irreversible too.
+        let writes = request.caused && request.is_write() || may_be_deed && request.top_level;
+        if setup.settings.dry_run && cause != Cause::Renewal && (writes || request.beacon) {
+            let action = setup.vault.mask(&format!("{} {}\n{}", request.method, request.url, request.body));
+            let action = action.chars().take(SHOWN_BODY).collect();
+            match writes || cause == Cause::Input && !self.is_foreign(tab, &request.url) {
+                true => self.tell(Event::Held { tab, hold: Hold::DryRun { action } }),
+                false => self.warn(format!("this is a dry run, which held back a beacon: {action}")),
             }
+            return Verdict::Block;
+        }
+        if writes {
             // It is in the journal before it leaves, so that a run that is killed knows what it may have done.
+            let url = setup.vault.mask(&request.url);
             self.tell(Event::Wrote { tab, id: request.id.clone(), method: request.method.clone(), url });
             self.publish_journal();
             if self.journal_fault.is_some() {
                 return Verdict::Block;
             }
+            if may_be_deed {
+                self.traffic.cause = Cause::Deed { has_left: true };
+            }
         }
-        self.count_request();
-        if request.is_write() && self.deeds.is_in_flight() { Verdict::Once } else { Verdict::Allow }
+        if request.top_level || request.is_write() {
+            self.count_request();
+        }
+        // A page may show success first, and send the request later.
+        let is_deeds =
+            writes && matches!(cause, Cause::Deed { .. }) || request.is_write() && self.deeds.is_in_flight();
+        // Guarding a request may cost a page its others, which one that is being left does not need.
+        let is_form = writes && request.top_level && setup.settings.browser.attach.is_none();
+        if may_be_deed || is_deeds || is_form { Verdict::Once } else { Verdict::Allow }
+    }
+
+    /// Whether an address is that of some third party of the page's.
+    fn is_foreign(&self, tab: TabId, url: &str) -> bool {
+        self.desk.setup.origins.admit(url).is_err() && !same_site(url, self.machine.url(tab))
     }
 
     fn count_request(&mut self) {

@@ -29,6 +29,7 @@ pub(super) struct Work {
     pub configuration: Vec<StateId>,
     /// The states whose `Run` led to an irreversible action.
     pub callers: Vec<StateId>,
+    verifying: bool,
     /// Whether a person has approved this very action.
     pub approved: bool,
     pub parameters: serde_json::Value,
@@ -67,6 +68,7 @@ impl Work {
             title: String::new(),
             configuration: if has_guard { machine.configuration().collect() } else { Vec::new() },
             callers: if is_deed { machine.callers(task.ticket) } else { Vec::new() },
+            verifying: machine.is_verifying(task.ticket),
             approved: false,
             parameters: serde_json::Value::Null,
             read_back: None,
@@ -214,6 +216,7 @@ impl Work {
             cancel: self.cancel.clone(),
             with_form: matches!(task.job, Job::Act { deed: Some(_), .. }),
             endure: endure.to_vec(),
+            fresh: self.verifying,
         };
         if matches!(gesture, Gesture::Screenshot(_)) {
             self.desk.conceal_secrets().await;

@@ -39,8 +39,7 @@ async fn stacked_dialogs_are_closed_by_their_harmless_controls() {
 
 #[tokio::test]
 async fn a_dialog_that_hides_the_expected_signal_is_closed() {
-    let site =
-        Site::new().page("/", format!("<h1>Inbox</h1>{}", dialog("New look!", &["Got it"]))).start().await;
+    let site = Site::new().page("/", dialog("New look!", &["Got it"]) + "<h1>Inbox</h1>").start().await;
     let states = r#"State(name: "open", entry: [Goto("{{ site }}/")], expect: Visible(Heading("Inbox")))"#;
     Project::new(&site, states).run("").await.done();
     assert_eq!(site.notes(), ["Got it"]);
@@ -227,4 +226,30 @@ async fn a_timer_runs_on_across_a_kill() {
     running.kill().await.unwrap();
     project.resume("").await.done();
     assert_eq!(site.hits("POST /start").len(), 1);
+}
+
+#[tokio::test]
+async fn a_limit_on_what_a_page_loads_is_waited_out() {
+    let by_fetch = "<body><script>fetch('/part').then((it) => it.text()).then((it) => (document.body.innerHTML = it))</script>";
+    let tries = [by_fetch, "<iframe src=/part></iframe>"].map(async |page| {
+        let part = "<button onclick=\"document.body.append('Saved')\">Save</button>";
+        let site = Site::new()
+            .page("/", page)
+            .route("/part", |hit| if hit.count == 1 { limited() } else { html(part) });
+        let site = site.start().await;
+        Project::with(&site, "", r#"timeout: "4s","#, OPEN_AND_SAVE).run("").await.done();
+        assert_eq!(site.hits("/part").len(), 2);
+    });
+    futures::future::join_all(tries).await;
+}
+
+#[tokio::test]
+async fn a_page_that_hangs_can_be_tried_again() {
+    let hang = "<script>onload = () => setTimeout(() => { for (;;); })</script>";
+    let site = Site::new().route("/", |hit| html(if hit.count == 1 { hang } else { SAVE })).start().await;
+    Project::new(&site, &OPEN_AND_SAVE.replace("entry", r#"retries: 2, timeout: "3s", entry"#))
+        .run("")
+        .await
+        .done();
+    assert_eq!(site.notes(), ["saved"]);
 }

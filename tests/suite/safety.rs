@@ -236,3 +236,72 @@ async fn with_a_full_disk_it_is_not_sent() {
     project.resume("").await.done();
     assert_eq!(payments(&site), 1);
 }
+
+/// Ends the connection with no answer.
+fn hang_up(_: Hit) -> Response {
+    std::panic::resume_unwind(Box::new(()))
+}
+
+#[tokio::test]
+async fn no_kind_of_payment_is_sent_again_after_a_lost_answer() {
+    let late = "document.body.append('Thank you'); setTimeout(() => fetch('/pay', { method: 'POST' }), 200)";
+    let tries = [("/pay", "location = '/pay'"), ("/pay", "fetch('/pay')"), ("POST /pay", late)].map(
+        async |(route, script)| {
+            let page = format!(r#"<label>For <input></label><button onclick="{script}">Pay</button>"#);
+            let site = Site::new().page("/", page).route(route, hang_up).start().await;
+            let states = format!(r#"{}, State(name: "rest", expect: Any([Offline, After("5s")]))"#, pay(""));
+            Project::new(&site, &states).run("--approve pay").await;
+            assert_eq!(site.hits(route).len(), 1, "{script}");
+        },
+    );
+    futures::future::join_all(tries).await;
+}
+
+#[tokio::test]
+async fn the_page_of_an_irreversible_link_is_not_loaded_again() {
+    let site = Site::new()
+        .page("/", r#"<label>For <input></label><button onclick="location = '/pay'">Pay</button>"#)
+        .page("/pay", "Thank you <button>On</button>")
+        .start()
+        .await;
+    let after = r#"State(name: "after", entry: [Ask("word", "Go on?"), Click(Button("On"))])"#;
+    let project = Project::new(&site, &format!("{}, {after}", pay("")));
+    project.run("--approve pay").await.paused("Go on?");
+    project.resume("-i word=yes").await.failed("could repeat an irreversible action");
+    assert_eq!(site.hits("/pay").len(), 1);
+}
+
+#[tokio::test]
+async fn verify_is_not_fooled_by_a_cached_late_or_broken_list() {
+    let stored_but_error = || bank(Duration::ZERO, |_| (true, status(502)));
+    let listing = |script: &str| format!("<h1>Payments</h1><script>{script}</script>");
+    let show = "fetch('/paid').then((it) => it.text()).then((it) => document.body.append(it))";
+    let cached = stored_but_error().route("/list", |hit| {
+        (
+            [("cache-control", "max-age=600")],
+            html(["<h1>Payments</h1>", "Harbour dues"][hit.count.min(2) - 1]),
+        )
+    });
+    let late = stored_but_error().page("/list", listing(&format!("setTimeout(() => {show}, 800)")));
+    let broken = stored_but_error()
+        .page("/list", listing("fetch('/rows').then((it) => it.ok && document.body.append('Harbour dues'))"))
+        .route("/rows", |hit| status(if hit.count < 3 { 500 } else { 200 }));
+    let tries = [cached, late, broken].map(async |routes| {
+        let site = routes.start().await;
+        let before = r#"State(name: "before", entry: [Goto("{{ site }}/list")], expect: Idle)"#;
+        let states = format!("{before}, {}", pay(&VERIFY.replace("/paid", "/list")));
+        Project::new(&site, &states).run("--approve pay").await.done();
+        assert_eq!(payments(&site), 1);
+    });
+    futures::future::join_all(tries).await;
+}
+
+#[tokio::test]
+async fn a_dry_run_holds_a_beacon_back() {
+    let page = r#"<button onclick="navigator.sendBeacon('/pay', 'dues')">Go</button>"#;
+    let site = Site::new().page("/", page).start().await;
+    let states =
+        r#"State(name: "go", entry: [Goto("{{ site }}/"), Click(Button("Go"))], expect: After("20s"))"#;
+    Project::new(&site, states).run("--dry-run").await.paused("dues");
+    assert_eq!(payments(&site), 0);
+}

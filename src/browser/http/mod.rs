@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use reqwest::header::{HeaderMap, LOCATION, RETRY_AFTER, SET_COOKIE};
+use reqwest::header::{DATE, HeaderMap, LOCATION, RETRY_AFTER, SET_COOKIE};
 use tokio::sync::{mpsc, oneshot};
 pub use transport::MAX_BODY;
 pub(super) use transport::{Transport, read_body};
@@ -97,7 +97,8 @@ impl HttpClient {
             drop(write);
             let retry_after = header(&headers, RETRY_AFTER);
             if is_limit(status, retry_after.is_some()) {
-                let _ = self.notices.send(Notice::Limited { tab, url: hop.url.to_string(), retry_after });
+                let (url, date) = (hop.url.to_string(), header(&headers, DATE));
+                let _ = self.notices.send(Notice::Limited { tab, url, retry_after, date, awaited: true });
             }
             let body = tokio::time::timeout_at(deadline, read_body(response)).await.map_err(late)??;
             return HttpReply::new(status, headers, body).await;
@@ -117,7 +118,8 @@ impl HttpClient {
     async fn ask(&self, tab: TabId, id: &RequestId, hop: &Hop) -> Result<(), Hitch> {
         let (method, url, body) =
             (hop.method.clone(), hop.url.to_string(), hop.body.clone().unwrap_or_default());
-        let request = Request { id: id.clone(), method, url, body, top_level: true, caused: true };
+        let request =
+            Request { id: id.clone(), method, url, body, top_level: true, caused: true, beacon: false };
         let (verdict, coming) = oneshot::channel();
         let _ = self.notices.send(Notice::Request { tab, request, verdict });
         match coming.await {

@@ -48,7 +48,7 @@ impl Network {
     pub(super) fn hold(&self, event: &Event) {
         let Some(paused) = decode(event) else { return };
         let (tab, request) = self.describe(&paused, &event.session);
-        if !request.top_level && !request.is_write() {
+        if !(request.top_level || request.is_write() || request.caused) {
             return event.session.post(ContinueRequestParams::new(paused.request_id));
         }
         let (verdict, coming) = oneshot::channel();
@@ -111,8 +111,8 @@ impl Network {
                 answer.redirects.push(url.clone());
             }
         }
-        let id = RequestId(id.into());
-        (state.tab, Request { id, method: method.clone(), url: url.clone(), body, top_level, caused })
+        let (id, beacon) = (RequestId(id.into()), purpose == Purpose::Ping);
+        (state.tab, Request { id, method: method.clone(), url: url.clone(), body, top_level, caused, beacon })
     }
 
     async fn carry_out(&self, verdict: Verdict, paused: Paused, session: Session) {
@@ -127,10 +127,11 @@ impl Network {
         }
     }
 
-    /// Begins to follow a write. Says whether the relay guards it.
+    /// Begins to follow a write, or a read that is to be sent once. Says whether the relay guards it.
     fn let_out(&self, verdict: Verdict, paused: &Paused, session: &Session) -> bool {
         let Outgoing { url, method, .. } = &paused.request;
-        if !Request::method_writes(method) {
+        let writes = Request::method_writes(method);
+        if !writes && verdict != Verdict::Once {
             return false;
         }
         let id = RequestId(paused.id().into());
@@ -144,7 +145,7 @@ impl Network {
         };
         exchange.answer.get_or_insert(answer);
         let relay = self.0.traffic.relay.as_ref().filter(|_| verdict == Verdict::Once);
-        exchange.guard = relay.and_then(|relay| relay.guard(url, session.clone()));
+        exchange.guard = relay.and_then(|relay| relay.guard(url, writes, session.clone()));
         exchange.guard.is_some()
     }
 

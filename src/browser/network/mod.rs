@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
 use cause::{Causes, Purpose};
+use chromiumoxide::cdp::browser_protocol::network::SetCacheDisabledParams;
 pub(crate) use failure::Failure;
 pub(super) use failure::{CERTIFICATE_ADVICE, is_limit, root_cause};
 pub(crate) use traffic::Traffic;
@@ -42,6 +43,8 @@ struct State {
     serial: u64,
     holding: usize,
     offline: bool,
+    /// Whether the browser's cache is left aside.
+    fresh: bool,
     navigation: Navigation,
     /// The loader of the top document.
     committed: String,
@@ -131,6 +134,9 @@ impl Network {
     pub fn enable(&self, session: &Session, source: Source) {
         self.0.traffic.set_up(session, source);
         self.state().has_tab |= source == Source::Tab;
+        if self.state().fresh {
+            session.post(SetCacheDisabledParams::new(true));
+        }
         if source != Source::Worker && self.0.traffic.options.attach.is_none() {
             lock(&self.0.traffic.storage).follow(session, &self.0.top_frame);
         }
@@ -146,6 +152,13 @@ impl Network {
             return Vec::new();
         }
         self.follow(event).unwrap_or_default()
+    }
+
+    /// Has the tab's own session, and those that come after, ask the site for everything, or use the cache again.
+    pub fn keep_fresh(&self, session: &Session, fresh: bool) {
+        if std::mem::replace(&mut self.state().fresh, fresh) != fresh {
+            session.post(SetCacheDisabledParams::new(fresh));
+        }
     }
 
     /// Call just before input or a script goes to the page.

@@ -132,11 +132,14 @@ impl Network {
         exchange.responded = true;
         exchange.note_status(response.status);
         self.conclude(*tab, exchange, Ending::Answered);
-        if exchange.is_awaited() && is_limit(response.status, true) {
-            let retry_after = response.header("retry-after");
-            if is_limit(response.status, retry_after.is_some()) {
-                self.0.traffic.notify(Notice::Limited { tab: *tab, url: response.url.clone(), retry_after });
-            }
+        if exchange.is_content() && response.status >= 400 {
+            let (tab, url, status) = (*tab, response.url.clone(), response.status);
+            let (retry_after, awaited) =
+                (response.header("retry-after"), exchange.caused || exchange.is_document());
+            self.0.traffic.notify(match is_limit(status, retry_after.is_some()) {
+                true => Notice::Limited { tab, url, retry_after, date: response.header("date"), awaited },
+                false => Notice::Erred { tab, url, status },
+            });
         }
         let mut news = Vec::new();
         if response.url.starts_with("http") && std::mem::take(offline) {
@@ -164,12 +167,13 @@ impl Network {
             self.read_error(&exchange.url, &step.error_text)
         };
         if let Failure::Unreachable(error) = &failure
-            && exchange.is_awaited()
+            && exchange.is_content()
             && !exchange.responded
         {
             let (url, error) = (exchange.url.clone(), error.clone());
-            self.0.traffic.notify(Notice::Unreachable { tab: state.tab, url, error });
-            if !std::mem::replace(&mut state.offline, true) {
+            let awaited = exchange.caused || exchange.purpose == Some(Purpose::TopDocument);
+            self.0.traffic.notify(Notice::Unreachable { tab: state.tab, url, error, awaited });
+            if awaited && !std::mem::replace(&mut state.offline, true) {
                 news.push(News::Offline);
             }
         }
@@ -237,9 +241,9 @@ impl Exchange {
         matches!(self.purpose, Some(Purpose::TopDocument | Purpose::FrameDocument))
     }
 
-    /// Whether the run depends on its answer.
-    fn is_awaited(&self) -> bool {
-        self.caused || self.purpose == Some(Purpose::TopDocument)
+    /// Whether what the page shows may depend on its answer.
+    fn is_content(&self) -> bool {
+        self.purpose.is_some_and(|purpose| purpose != Purpose::Ping)
     }
 }
 

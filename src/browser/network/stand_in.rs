@@ -26,7 +26,12 @@ impl Network {
             Ok(answer) => session.post(answer),
             Err(hitch) => {
                 let (tab, url) = (self.state().tab, paused.request.url);
-                self.0.traffic.notify(Notice::Unreachable { tab, url, error: hitch.to_string() });
+                self.0.traffic.notify(Notice::Unreachable {
+                    tab,
+                    url,
+                    error: hitch.to_string(),
+                    awaited: true,
+                });
                 session.post(FailRequestParams::new(paused.request_id, ErrorReason::Failed));
             }
         }

@@ -46,6 +46,8 @@ pub struct Order {
     pub with_form: bool,
     /// The ids of the overlays to wait out.
     pub endure: Vec<String>,
+    /// Whether what it loads has to come from the site, and not from a cache or the page's memory.
+    pub fresh: bool,
 }
 
 /// What a gesture found.
@@ -105,6 +107,7 @@ impl<'a> Job<'a> {
     }
 
     async fn carry_out(mut self, gesture: &Gesture) -> Result<Report, Hitch> {
+        self.core.network.keep_fresh(&self.core.session, self.order.fresh);
         let mut result = self.dispatch(gesture).await;
         if self.landed {
             result = self.conclude(result).await;

@@ -62,7 +62,9 @@ impl Job<'_> {
                 reported.unwrap_or_else(|| (url.into(), self.core.network.failure(url, &error)));
             return self.fail(&url, failure).await;
         }
-        self.arrive(url, moves, navigated.loader_id.is_none()).await
+        let stayed = navigated.loader_id.is_none();
+        self.arrive(url, moves, stayed).await?;
+        if stayed && self.order.fresh { self.reload().await } else { Ok(()) }
     }
 
     pub(super) async fn back(&mut self) -> Result<(), Hitch> {

@@ -35,6 +35,8 @@ pub(crate) enum Ending {
 
 pub(super) struct Watch {
     pub destination: Destination,
+    /// Whether the request is other than a GET.
+    writes: bool,
     session: Session,
     state: Mutex<State>,
     ending: SetOnce<Ending>,
@@ -54,9 +56,11 @@ struct State {
 #[derive(Clone, Copy)]
 pub(super) enum Step<'a> {
     Connect,
-    /// Send a GET without TLS, which is plainly not the write.
-    PlainRead,
-    Write(&'a Arc<Link>),
+    /// A GET without TLS can be told from a request that writes.
+    Write {
+        link: &'a Arc<Link>,
+        is_plain_read: bool,
+    },
 }
 
 /// One connection through the relay.
@@ -72,8 +76,14 @@ pub(super) enum Closer {
 }
 
 impl Guard {
-    pub(super) fn new(destination: Destination, session: Session) -> Self {
-        Self(Arc::new(Watch { destination, session, state: Mutex::default(), ending: SetOnce::new() }))
+    pub(super) fn new(destination: Destination, writes: bool, session: Session) -> Self {
+        Self(Arc::new(Watch {
+            destination,
+            writes,
+            session,
+            state: Mutex::default(),
+            ending: SetOnce::new(),
+        }))
     }
 
     pub(super) fn watch(&self) -> &Arc<Watch> {
@@ -117,7 +127,8 @@ impl Watch {
             return false;
         }
         let mut state = lock(&self.state);
-        if let Step::Write(link) = step
+        if let Step::Write { link, is_plain_read } = step
+            && !(is_plain_read && self.writes)
             && !state.carriers_known
             && !state.carriers.iter().any(|carrier| Arc::ptr_eq(carrier, link))
         {

@@ -91,8 +91,8 @@ impl Relay {
     }
 
     /// Guards the request to `url` that is about to be let out.
-    pub fn guard(&self, url: &str, session: Session) -> Option<Guard> {
-        let guard = Guard::new(Destination::of(url)?, session);
+    pub fn guard(&self, url: &str, writes: bool, session: Session) -> Option<Guard> {
+        let guard = Guard::new(Destination::of(url)?, writes, session);
         let mut guards = lock(&self.shared.guards);
         guards.retain(|guard| guard.strong_count() > 0);
         guards.push(Arc::downgrade(guard.watch()));
@@ -157,7 +157,7 @@ impl Shared {
         let up = async {
             let mut chunk = Vec::with_capacity(CHUNK);
             while matches!(from_browser.read_buf(&mut chunk).await, Ok(1..)) {
-                let step = if chunk.starts_with(b"GET /") { Step::PlainRead } else { Step::Write(&link) };
+                let step = Step::Write { link: &link, is_plain_read: chunk.starts_with(b"GET /") };
                 if !self.admits(to, step).await {
                     break;
                 }

@@ -159,7 +159,11 @@ impl Core {
             Err(Fault::Late { .. }) if self.state().destination(&self.top).is_some() => {
                 Err(self.still_loading())
             }
-            Err(Fault::Late { .. }) => Err(Hitch::TimedOut(self.with_address("the page stopped responding"))),
+            Err(Fault::Late { .. }) => {
+                // A script that never ends would keep the tab from loading anything else.
+                document.session.tell("Runtime.terminateExecution", serde_json::json!({}));
+                Err(Hitch::TimedOut(self.with_address("the page stopped responding")))
+            }
             Err(_) => {
                 // The news of what became of it may be just behind.
                 self.until(Duration::from_millis(50), |state| (!state.is_current(document)).then_some(()))

@@ -92,8 +92,12 @@ impl Log {
                         let _ = verdict.send(judge(&request));
                     }
                     Notice::Answered { answer, .. } => keep(Entry::Answered(answer)),
-                    Notice::Limited { url, retry_after, .. } => keep(Entry::Limited(url, retry_after)),
-                    Notice::Unreachable { url, error, .. } => keep(Entry::Unreachable(url, error)),
+                    Notice::Limited { url, retry_after, awaited: true, .. } => {
+                        keep(Entry::Limited(url, retry_after))
+                    }
+                    Notice::Unreachable { url, error, awaited: true, .. } => {
+                        keep(Entry::Unreachable(url, error))
+                    }
                     Notice::Crashed { tab: None } => keep(Entry::BrowserCrashed),
                     Notice::Ready { permit, .. } => drop(permit.send(true)),
                     _ => {}
