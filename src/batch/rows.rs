@@ -260,16 +260,13 @@ impl Rows {
 }
 
 impl Job {
-    /// `nth` tells rows with the same values apart. An input that has its default is left out of the id, so
-    /// that giving a workflow a new one does not make all rows new.
+    /// `nth` tells rows with the same values apart.
     pub(crate) fn new(chart: &Chart, vars: Vars, tenant: String, nth: u32) -> Self {
-        let flow = chart.main();
-        let counts = |(name, value): &(&String, &Value)| {
-            let input = &flow.inputs[*name];
-            input.kind != InputKind::Secret && input.default.as_ref() != Some(value)
-        };
-        let values: IndexMap<_, _> = vars.iter().filter(counts).collect();
-        Self { id: fingerprint(json!([flow.name, tenant, values, nth])), tenant, vars }
+        Self {
+            id: fingerprint(json!([chart.main().name, tenant, runner::job_of(chart, &vars), nth])),
+            tenant,
+            vars,
+        }
     }
 
     pub(crate) fn inputs(&self, chart: &Chart, secret: bool) -> Inputs {

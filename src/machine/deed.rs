@@ -15,7 +15,7 @@ use crate::model::{Action, Hitch, Step};
 const LOOKS: u32 = 6;
 
 /// How long a look waits for `done`, before it takes `not_done` for an answer. Pages draw their lists late.
-const SHORTEST_LOOK: Duration = Duration::from_secs(3);
+const LINGER: Duration = Duration::from_secs(3);
 
 /// A state's irreversible action, and what is known of it.
 #[derive(Clone, Debug, Default)]
@@ -38,6 +38,8 @@ struct Doubt {
     looks: u32,
     /// Whether the present look began late enough, with the request no longer open.
     conclusive: bool,
+    /// Whether the present look has given `done` its last chance.
+    lingered: bool,
 }
 
 impl Attempt {
@@ -172,7 +174,8 @@ impl Machine {
             Standing::Underway { run } if is_own => self.pause(id, Hold::Underway { run }),
             Standing::InDoubt { age, .. } if is_own => {
                 let ripe_at = self.now + self.tree[id].timeout.saturating_sub(age);
-                let doubt = Doubt { seq: self.next_serial(), ripe_at, looks: 0, conclusive: false };
+                let doubt =
+                    Doubt { seq: self.next_serial(), ripe_at, looks: 0, conclusive: false, lingered: false };
                 self.bar_undo(id);
                 let node = &mut self.tree[id];
                 node.attempt.doubt.get_or_insert(doubt);
@@ -184,7 +187,7 @@ impl Machine {
 
     pub(super) fn deed_sent(&mut self, id: NodeId) {
         let ripe_at = self.now.saturating_add(self.tree[id].timeout);
-        let doubt = Doubt { seq: self.next_serial(), ripe_at, looks: 0, conclusive: false };
+        let doubt = Doubt { seq: self.next_serial(), ripe_at, looks: 0, conclusive: false, lingered: false };
         self.tree[id].attempt.doubt = Some(doubt);
         self.bar_undo(id);
     }
@@ -244,7 +247,7 @@ impl Machine {
         let steps = verify.actions.clone();
         let (now, is_open) = (self.now, self.request_is_open(id));
         if let Some(doubt) = &mut self.tree[id].attempt.doubt {
-            doubt.looks += 1;
+            (doubt.looks, doubt.lingered) = (doubt.looks + 1, false);
             doubt.conclusive = now >= doubt.ripe_at && !is_open;
         }
         self.disarm(id);
@@ -276,11 +279,17 @@ impl Machine {
         // A list that is still loading, or has failed to, lacks the entry too.
         let (not_done, is_calm) =
             (holds(Purpose::NotDone) == Some(true), holds(Purpose::Calm) != Some(false));
-        let node = &mut self.tree[id];
-        let long_enough = node.clock.deadline(self.now, node.timeout.min(SHORTEST_LOOK));
-        let would_count = self.tree[state].attempt.doubt.as_ref().is_some_and(|doubt| doubt.conclusive);
-        let is_whole = !would_count || self.page(id).mishap.is_none() && self.reached(long_enough);
-        if not_done && is_whole && (is_calm || self.time_out_if_due(id)) {
+        if not_done && self.page(id).mishap.is_none() && (is_calm || self.time_out_if_due(id)) {
+            let doubt = self.tree[state].attempt.doubt.as_mut();
+            if let Some(doubt) = doubt.filter(|doubt| doubt.conclusive && !doubt.lingered) {
+                doubt.lingered = true;
+                let wait = self.tree[id].timeout.min(LINGER);
+                self.note_backoff(state, "the page may have more to show".into(), wait, false);
+                let node = &mut self.tree[id];
+                node.hitch = None;
+                node.phase = Phase::Asleep { until: self.now + wait, then: Box::new(Phase::Waiting) };
+                return true;
+            }
             self.remove(id);
             self.found_nothing(state);
             return true;

@@ -69,6 +69,8 @@ pub(super) struct Driver {
     notices: mpsc::UnboundedReceiver<Notice>,
     calls: mpsc::UnboundedReceiver<Call>,
     tasks: FuturesUnordered<BoxFuture<'static, Option<Finished>>>,
+    /// When to save the cookies, if the site may have changed them.
+    pub save_at: Option<Instant>,
     /// An instant, and how long the run had been going by then.
     epoch: (Instant, Duration),
 }
@@ -139,6 +141,7 @@ impl Driver {
             active: BTreeMap::new(),
             turns: VecDeque::new(),
             journal_fault: None,
+            save_at: None,
             events: VecDeque::new(),
             notices,
             calls,
@@ -196,6 +199,11 @@ impl Driver {
             Some(finished) = self.tasks.next() => {
                 self.drain_notices();
                 finished.into_iter().for_each(|finished| self.finish(finished));
+            }
+            () = tokio::time::sleep_until(self.save_at.unwrap_or(self.epoch.0)), if self.save_at.is_some() => {
+                self.save_at = None;
+                self.desk.stage.touch();
+                self.turns.push_back(Turn::PageMoved);
             }
             // The machine counts whole milliseconds, so it is woken only once the last has passed.
             () = tokio::time::sleep_until(alarm.unwrap_or(self.epoch.0) + Duration::from_millis(1)), if alarm.is_some() => {

@@ -24,6 +24,7 @@ pub enum Activity {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Turn {
     StateCompleted,
+    PageMoved,
     Recovering,
     /// With the wait, if every run on the tenant has to keep it.
     BackingOff(Option<Duration>),
@@ -42,7 +43,7 @@ impl Lifecycle {
     #[state(superstate = "live", entry_action = "enter_running")]
     fn running(context: &mut Driver, event: &Turn) -> Outcome<State> {
         match event {
-            Turn::StateCompleted => {
+            Turn::StateCompleted | Turn::PageMoved => {
                 context.checkpoint();
                 Handled
             }
@@ -114,7 +115,7 @@ impl Lifecycle {
                 context.interrupt();
                 Handled
             }
-            Turn::StateCompleted | Turn::Answered => Handled,
+            Turn::StateCompleted | Turn::PageMoved | Turn::Answered => Handled,
         }
     }
 

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Error, Inputs, Settings};
 use crate::browser;
-use crate::chart::{Chart, InputKind};
+use crate::chart::{Chart, Input, InputKind};
 use crate::model::{Value, Vars};
 
 /// The stored document's name.
@@ -41,7 +41,6 @@ pub(super) struct Manifest {
 
 impl Manifest {
     pub fn new(chart: &Chart, vars: &Vars, settings: &Settings) -> Result<Self, Error> {
-        let job: IndexMap<_, _> = inputs_of(chart, vars, |kind| kind != InputKind::Secret).collect();
         let workdir = settings.workdir.canonicalize().map_err(|error| {
             Error::Usage(format!("cannot work in {}: {error}", settings.workdir.display()))
         })?;
@@ -51,7 +50,7 @@ impl Manifest {
             workdir,
             tenant: settings.tenant.clone().unwrap_or_else(|| default_tenant(chart, vars)),
             origins: origins(chart, vars),
-            job: fingerprint(serde_json::json!(job)),
+            job: fingerprint(job_of(chart, vars)),
             nonce: format!("{:08x}", fastrand::u32(..)),
             browser: browser::Options { proxy: None, attach: None, ..settings.browser.clone() },
             proxied: settings.browser.proxy.is_some(),
@@ -76,13 +75,22 @@ pub(super) fn chart_of(files: &IndexMap<String, String>) -> Result<Chart, Error>
     Ok(Chart::load(main, |file| files.get(file).cloned().ok_or("the run has no copy of it".into()))?)
 }
 
-fn inputs_of<'a>(
-    chart: &'a Chart,
-    vars: &'a Vars,
-    test: fn(InputKind) -> bool,
-) -> impl Iterator<Item = (&'a String, &'a Value)> {
-    let inputs = chart.main().inputs.iter().filter(move |(_, input)| test(input.kind));
-    inputs.filter_map(|(name, _)| vars.get_key_value(name))
+/// The inputs that tell one job from another. One that has its default is left out, so that giving a workflow
+/// a new input does not make old jobs new. Nor does another spelling of an address.
+pub(crate) fn job_of(chart: &Chart, vars: &Vars) -> serde_json::Value {
+    let tell = |(name, input): (&String, &Input)| {
+        let plain = |value: &Value| match value
+            .as_str()
+            .filter(|_| input.kind == InputKind::Url)
+            .map(url::Url::parse)
+        {
+            Some(Ok(url)) => url.as_str().trim_end_matches('/').into(),
+            _ => serde_json::json!(value),
+        };
+        let value = plain(vars.get(name).filter(|_| input.kind != InputKind::Secret)?);
+        (input.default.as_ref().map(plain).as_ref() != Some(&value)).then(|| (name.clone(), value))
+    };
+    chart.main().inputs.iter().filter_map(tell).collect()
 }
 
 pub(super) fn origins(chart: &Chart, vars: &Vars) -> Vec<String> {
@@ -90,7 +98,8 @@ pub(super) fn origins(chart: &Chart, vars: &Vars) -> Vec<String> {
     let defaults = chart.flows().iter().skip(1).flat_map(|flow| flow.inputs.values());
     let defaults =
         defaults.filter(|input| input.kind == InputKind::Url).filter_map(|input| input.default.as_ref());
-    let urls = inputs_of(chart, vars, |kind| kind == InputKind::Url).map(|(_, url)| url).chain(defaults);
+    let given = chart.main().inputs.iter().filter(|(_, input)| input.kind == InputKind::Url);
+    let urls = given.filter_map(|(name, _)| vars.get(name)).chain(defaults);
     let allowed = chart.flows().iter().flat_map(|flow| flow.allow.iter().cloned());
     urls.filter_map(|url| origin(url.as_str()?)).chain(allowed).collect()
 }

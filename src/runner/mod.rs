@@ -27,7 +27,7 @@ use std::sync::Arc;
 pub(crate) use extensions::EXTENSION_THREAD;
 use indexmap::IndexMap;
 pub use lifecycle::Activity;
-pub(crate) use manifest::{default_tenant, fingerprint, variable_for, with_environment};
+pub(crate) use manifest::{default_tenant, fingerprint, job_of, variable_for, with_environment};
 pub use playback::Difference;
 pub use record::{Line, Record};
 pub use recording::{Recording, Replay};

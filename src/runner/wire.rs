@@ -11,6 +11,9 @@ use crate::machine::{Event, Hold, Ticket};
 use crate::model::{Request, TabId};
 use crate::store::retry_after;
 
+/// How soon after an answer the cookies are saved, in the middle of a state. Sites replace a login's token.
+const SAVE_AFTER: Duration = Duration::from_millis(150);
+
 /// How many of the latest responses a failure keeps.
 const KEPT_RESPONSES: usize = 10;
 
@@ -43,6 +46,9 @@ impl Driver {
     pub fn take_notice(&mut self, notice: Notice) {
         let desk = self.desk.clone();
         let vault = &desk.setup.vault;
+        if matches!(notice, Notice::Navigated { .. } | Notice::Answered { .. }) {
+            self.save_at.get_or_insert(tokio::time::Instant::now() + SAVE_AFTER);
+        }
         let event = match notice {
             Notice::Request { tab, request, verdict } => {
                 let _ = verdict.send(self.judge_request(tab, request));
