@@ -11,6 +11,9 @@ pub(crate) use entry::{Arguments, Extension, Kind};
 
 use crate::model::{Template, Value};
 
+/// Stands where a request has its method, when a call is told to the machine as a write.
+pub(crate) const CALL_METHOD: &str = "the call of";
+
 impl Extension {
     pub(crate) fn all() -> impl Iterator<Item = &'static Self> {
         inventory::iter::<Self>()

@@ -12,15 +12,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::gate::Call;
 use super::work::{Work, failed};
-use crate::extension::{Arguments, Extension, Kind};
+use crate::extension::{Arguments, CALL_METHOD, Extension, Kind};
 use crate::machine::{Event, Hold, Job, Outcome};
 use crate::model::{Aim, Answer, Hitch, RequestId, Template};
 
 /// The name of the threads. The text of a panic on one goes into the run's result, with its secrets masked.
 pub(crate) const EXTENSION_THREAD: &str = "rutter-extension";
-
-/// Stands where a request has its method, when a call is told to the machine as a write.
-const METHOD: &str = "the call of";
 
 type Written = IndexMap<String, Template>;
 
@@ -52,7 +49,7 @@ impl Work {
 
         // As an open write it falls under the write rule, and `verify` proves nothing until it has returned.
         let (tab, id) = (self.task.context.tab, RequestId(format!("call {}", self.task.ticket.0)));
-        let (method, url) = (METHOD.to_owned(), format!("`{name}`"));
+        let (method, url) = (CALL_METHOD.to_owned(), format!("`{name}`"));
         let wrote = Event::Wrote { tab, id: id.clone(), method: method.clone(), url: url.clone() };
         self.call(|reply| Call::Tell(wrote, reply)).await?;
         let answer = Answer { id, method, url, status: None, redirects: Vec::new() };

@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 use super::host::{Open, value_of};
 use super::stubs::{Names, Stubs};
 use super::{Fault, Simulation, trace};
-use crate::extension::Extension;
+use crate::extension::{CALL_METHOD, Extension, Kind};
 use crate::machine::{Context, Event, Hold, Job, Outcome, Task};
 use crate::model::{Action, Control, ElementId, Guard, Hitch, Http, Overlay, Request, Signal};
 
@@ -119,7 +119,9 @@ impl Simulation {
         self.host.trace.detail(line);
         match &fault {
             Some(Fault::Missing) => return Err(self.get_stuck(task, text, stubs)),
-            Some(Fault::Fails(why)) => return Err(Hitch::Failed(why.clone()).into()),
+            Some(Fault::Fails(why)) if !calls_a_writer(action) => {
+                return Err(Hitch::Failed(why.clone()).into());
+            }
             Some(Fault::Covered(words, buttons)) => {
                 return Err(Hitch::Covered(overlay(words, buttons)).into());
             }
@@ -131,15 +133,17 @@ impl Simulation {
         if action.drives_page()
             || action.is_irreversible()
             || is_http
+            || calls_a_writer(action)
             || matches!(action.core(), Action::Js(..))
         {
             self.host.send(task)?;
         }
         let status = self.request(task, action, fault.as_ref())?;
         match action.core() {
-            Action::Http(_) | Action::Goto(_) if fault == Some(Fault::Hangs) => {
+            Action::Http(_) | Action::Goto(_) | Action::Call(..) if fault == Some(Fault::Hangs) => {
                 Err(self.get_stuck(task, text, stubs))
             }
+            Action::Call(..) if let Some(Fault::Fails(why)) = fault => Err(Hitch::Failed(why).into()),
             Action::Http(http) => Ok(Outcome::Value(value_of(&reply(http, status, value)?))),
             _ => Ok(value.map_or(Outcome::Done, |value| Outcome::Value(value_of(&value)))),
         }
@@ -155,6 +159,7 @@ impl Simulation {
             }
             Action::Goto(url) => ("GET", host.render(&task.context, |scope| scope.url(url))?),
             Action::Reload | Action::Back => ("GET", here),
+            Action::Call(name, ..) if calls_a_writer(action) => (CALL_METHOD, format!("`{name}`")),
             _ if action.is_irreversible() && action.uses_page() => ("POST", here),
             _ => (if matches!(fault, None | Some(Fault::Crash)) { "GET" } else { "POST" }, here),
         };
@@ -259,6 +264,12 @@ impl Simulation {
             _ => signal.parts().iter().any(|part| self.is_shown(context, part)),
         }
     }
+}
+
+/// Whether it calls a function that may have had its effect even when it fails.
+fn calls_a_writer(action: &Action) -> bool {
+    let Action::Call(name, ..) = action.core() else { return false };
+    action.is_irreversible() || Extension::named(false, name).kind != Kind::Reads
 }
 
 /// The reply to an `Http`, with the fields that the test has given.

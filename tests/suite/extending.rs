@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rutter::demo::{Faults, Forum};
-use rutter::testing::Simulation;
+use rutter::testing::{Fault, Simulation};
 use rutter::{Chart, Inputs, Report, Resume, Runner, Settings, Status};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
@@ -273,6 +273,18 @@ fn a_simulation_asks_plain_guards_and_is_told_the_rest() {
     );
     run.input("amount", "9.00").give(r#"Custom("at_most", {"amount": "5000"})"#, true);
     insta::assert_snapshot!(run.give("is_open", true).give("sent", 9).trace());
+}
+
+#[test]
+fn a_simulation_is_as_careful_with_writes_as_a_run() {
+    let ending = |states: &str, fault: Fault| {
+        let mut run = Simulation::from_source(&source(states));
+        run.input("site", "https://site.test").input("token", TOKEN).fault("Call", fault);
+        run.trace().lines().last().unwrap().to_owned()
+    };
+    assert!(ending(PAY, Fault::Fails("bounced".into())).contains("not known whether"));
+    let note = r#"State(name: "a", entry: [Call("note", { "url": "{{ site }}", "text": "x" })])"#;
+    assert!(ending(note, Fault::Crash).contains("could repeat the call of `note`"));
 }
 
 /// `cargo test` builds the examples, unless it is told to build only this binary.
