@@ -67,6 +67,11 @@ impl Drawing<'_> {
         self.trail.map_or(0, |trail| trail.count(state, passage))
     }
 
+    fn timeout(&self, state: &State) -> String {
+        let fallback = Some(DEFAULT_TIMEOUT).filter(|_| state.span.file == 0);
+        state.timeout.or(fallback).map_or("the caller's timeout".into(), duration)
+    }
+
     fn add_state(&mut self, id: StateId, state: &State) {
         if let Some(parent) = state.parent {
             let kind = match state.body {
@@ -100,7 +105,7 @@ impl Drawing<'_> {
         if let Some(parent) = state.parent.filter(|_| state.may_complete()) {
             let link = Link {
                 trigger: state.expect.as_ref().map(|cue| cue.signal.to_string()),
-                timeout: state.expect.as_ref().map(|_| timeout(state)),
+                timeout: state.expect.as_ref().map(|_| self.timeout(state)),
                 taken: self.count(id, Passage::Completed),
                 ..Link::default()
             };
@@ -119,7 +124,7 @@ impl Drawing<'_> {
 
     fn add_edge(&mut self, id: StateId, state: &State, edge: &Edge, taken: usize) {
         let (cause, trigger) = match &edge.signal {
-            Some(Signal::Timeout) => (Cause::Timeout, Some(format!("Timeout after {}", timeout(state)))),
+            Some(Signal::Timeout) => (Cause::Timeout, Some(format!("Timeout after {}", self.timeout(state)))),
             signal => (Cause::Event, signal.as_ref().map(Signal::to_string)),
         };
         let guard = edge.guard.as_ref().map(|guard| match guard {
@@ -202,10 +207,6 @@ fn lines(steps: &Steps) -> Vec<String> {
         action => vec![action.to_string()],
     };
     steps.iter().flat_map(spell).collect()
-}
-
-fn timeout(state: &State) -> String {
-    duration(state.timeout.unwrap_or(DEFAULT_TIMEOUT))
 }
 
 fn duration(duration: Duration) -> String {

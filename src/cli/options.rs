@@ -3,6 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use miette::{IntoDiagnostic, WrapErr, miette};
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::Value as Json;
+use serde_json::value::RawValue;
 
 use crate::browser;
 use crate::runner::{Inputs, Settings};
@@ -93,10 +96,40 @@ impl InputArgs {
 fn read_inputs(file: &Path) -> miette::Result<Inputs> {
     let text = crate::load::read_text(file, LARGEST_INPUTS).map_err(|why| miette!(why))?;
     // Parsed in two steps, since an error of the second kind would quote a value.
-    let serde_json::Value::Object(fields) = serde_json::from_str(&text).into_diagnostic()? else {
+    let whole: &RawValue = serde_json::from_str(&text).into_diagnostic().wrap_err("it is not valid JSON")?;
+    let Ok(fields) = serde_json::Deserializer::from_str(whole.get()).deserialize_map(Fields) else {
         return Err(miette!("it must hold one object, such as {{\"name\": \"value\"}}"));
     };
-    Ok(fields.into_iter().map(|(name, value)| (name, minijinja::value::Serde(value).into())).collect())
+    let mut inputs = Inputs::new();
+    for (name, written) in fields {
+        let written = written.get();
+        let value = match serde_json::from_str(written).into_diagnostic()? {
+            // As text, `18.50` and a long account number keep their digits. A `Number` input reads them again.
+            Json::Number(number) if number.to_string() != written && !written.contains(['e', 'E']) => {
+                written.into()
+            }
+            value => minijinja::value::Serde(value).into(),
+        };
+        if inputs.insert(name.clone(), value).is_some() {
+            return Err(miette!("the input {name:?} is given twice"));
+        }
+    }
+    Ok(inputs)
+}
+
+/// Gives an object's fields as they are written, repeated ones too.
+struct Fields;
+
+impl<'a> Visitor<'a> for Fields {
+    type Value = Vec<(String, &'a RawValue)>;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(self, mut fields: A) -> Result<Self::Value, A::Error> {
+        std::iter::from_fn(|| fields.next_entry().transpose()).collect()
+    }
 }
 
 impl GateArgs {

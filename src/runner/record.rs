@@ -1,6 +1,5 @@
 //! The lines of a run's journal.
 
-use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Activity, Report};
@@ -26,9 +25,9 @@ pub enum Record {
         run: String,
         workflow: String,
     },
-    /// The text of each workflow file by its path, the main file first. With it a journal stands alone.
+    /// The path and the text of each workflow file, the main file first. With it a journal stands alone.
     Source {
-        files: IndexMap<String, String>,
+        files: Vec<(String, String)>,
     },
     /// What the machine was told.
     Event {

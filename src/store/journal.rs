@@ -64,12 +64,13 @@ impl Journal {
         self.file.sync_data().map_err(cannot("write", &self.path))
     }
 
-    /// Streams the records. A torn last line is left out; damage anywhere else is an error.
+    /// Streams the records. Blank lines and a torn last line are left out; damage anywhere else is an error.
     pub fn read<T: DeserializeOwned>(
         path: impl AsRef<Path>,
     ) -> Result<impl Iterator<Item = Result<T>> + 'static> {
         let path = path.as_ref().to_owned();
         let lines = sound_part(&path)?.split(b'\n').zip(1..);
+        let lines = lines.filter(|(line, _)| !line.as_ref().is_ok_and(|line| line.trim_ascii().is_empty()));
         Ok(lines.map(move |(line, number)| parse(&path, number, &line.map_err(cannot("read", &path))?)))
     }
 
@@ -184,7 +185,7 @@ mod tests {
     #[test]
     fn damage_is_an_error_except_in_the_last_line() {
         let path = written(&[]);
-        std::fs::write(&path, "{\"v\":1}\n\0\0\0\n").unwrap();
+        std::fs::write(&path, "{\"v\":1}\r\n \r\n\0\0\0\n").unwrap();
         assert_eq!(read(&path).unwrap(), [json!({})]);
         std::fs::write(&path, "{\"v\":1}\n{\"v\n{\"v\":1}\n").unwrap();
         assert!(matches!(read(&path), Err(Error::Damaged { line: 2, .. })));

@@ -17,6 +17,8 @@ mod demo_site;
 mod extending;
 mod machine;
 mod recovery;
+mod replaying;
+mod reporting;
 mod running;
 mod safety;
 mod scenarios;

@@ -248,3 +248,16 @@ async fn a_program_can_answer_and_approve() {
     assert!(clerk.0.lock().unwrap()[0].contains("Sum: 12"), "{:?}", clerk.0);
     assert_eq!(site.hits("POST /").iter().map(|hit| hit.field("sum")).collect::<Vec<_>>(), ["12"]);
 }
+
+#[tokio::test]
+async fn a_file_of_inputs_keeps_every_digit_and_gives_no_input_twice() {
+    let flow = r#"Workflow(name: "echo", inputs: { "site": Url, "fee": Text, "account": Text, "n": Number },
+        outputs: ["all"], states: [State(name: "echo", entry: [Set("all", "[fee, account, n * 2]")])])"#;
+    let project = Project::empty("http://127.0.0.1:9")
+        .file("flow.ron", flow)
+        .file("good.json", "\u{feff}{\"fee\": 18.50, \"account\": 12345678901234567890123, \"n\": 1.250}\r\n")
+        .file("twice.json", r#"{"fee": 1, "account": 2, "n": 3, "fee": 4}"#);
+    let ran = project.run("--inputs good.json").await.done();
+    assert_eq!(ran.result["outputs"]["all"], serde_json::json!(["18.50", "12345678901234567890123", 2.5]));
+    project.run("--inputs twice.json").await.invalid(r#""fee" is given twice"#);
+}

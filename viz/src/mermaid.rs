@@ -72,7 +72,7 @@ impl<'a> Mermaid<'a> {
             Node { kind: Kind::Start | Kind::End, parent: Some(group), .. } => format!("s{}", group.index()),
             _ => format!("s{}", id.index()),
         };
-        write!(f, "{indent}{} --> {}", name(edge.source(), Kind::Start), name(edge.target(), Kind::End))?;
+        write!(f, "{indent}{} --> {}", name(edge.source(), Kind::Start), name(self.head(edge), Kind::End))?;
         let mut texts = lines(&edge.weight().texts(), ARROW_WIDTH);
         // Mermaid cannot colour one arrow.
         if edge.weight().taken > 0 {
@@ -82,6 +82,14 @@ impl<'a> Mermaid<'a> {
             write!(f, " : {}", joined(&texts))?;
         }
         writeln!(f)
+    }
+
+    /// Mermaid has no arrow to a start, and draws one to the group around its tail badly. So an arrow that
+    /// begins a sequence again goes to its first state.
+    fn head(&self, edge: EdgeReference<Link>) -> NodeId {
+        let (graph, head) = (&self.diagram.graph, edge.target());
+        let mut firsts = graph.neighbors(head).filter(|_| graph[head].kind == Kind::Start);
+        firsts.next().filter(|_| firsts.next().is_none()).unwrap_or(head)
     }
 
     fn class(&self, node: &Node) -> Option<&'static str> {
@@ -122,8 +130,9 @@ fn card(node: &Node) -> String {
     format!("<b>{}</b>{gap}{}", escape(&node.heading()), joined(&rest))
 }
 
+/// The spaces are unbreakable, or Mermaid would wrap the lines once more, to a few words each.
 fn joined(lines: &[String]) -> String {
-    lines.iter().map(|line| escape(line.trim())).collect::<Vec<_>>().join("<br/>")
+    lines.iter().map(|line| escape(line.trim()).replace(' ', "\u{a0}")).collect::<Vec<_>>().join("<br/>")
 }
 
 /// A label is read as Mermaid, then as Markdown, then as HTML. So all but the harmless characters are

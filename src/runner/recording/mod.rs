@@ -79,7 +79,8 @@ impl Recording {
             match line?.record {
                 Record::Began { run: id, .. } => run = id,
                 Record::Source { files } => {
-                    return Ok(Self { journal, run, chart: super::manifest::chart_of(&files)?.into() });
+                    let chart = super::manifest::chart_of(&files.into_iter().collect())?.into();
+                    return Ok(Self { journal, run, chart });
                 }
                 _ => {}
             }

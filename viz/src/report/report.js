@@ -91,7 +91,8 @@ document.onkeydown = ({ key, target }) => {
   if (key === 'ArrowRight') stepFrame(1);
 };
 
-byId('film').hidden = frames.length === 0;
+// A failure's own screenshot is at the top already.
+byId('film').hidden = frames.length <= all('#outcome img').length;
 byId('frame').max = String(frames.length - 1);
 showFrame(0);
 if (!document.body.classList.contains('done')) select(rows.at(-1));
