@@ -56,6 +56,12 @@ impl Chart {
         self.flows.iter().flat_map(in_file).collect()
     }
 
+    /// The state that a plan was made for, if the chart still has it.
+    pub(crate) fn state_of(&self, plan: &crate::model::Plan) -> Option<StateId> {
+        let mut flows = self.flows.iter().filter(|flow| flow.name == plan.workflow);
+        flows.find_map(|flow| flow.by_path.get(&plan.state).copied())
+    }
+
     /// The state that `to` or `next` means in `from`.
     pub(super) fn destination(&self, from: StateId, name: &str) -> Option<StateId> {
         let by_path = &self.flow_of(from).by_path;

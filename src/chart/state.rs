@@ -267,6 +267,12 @@ impl State {
         self.entry.last().is_some_and(|step| step.action.is_irreversible())
     }
 
+    /// How long a page has to show before a plan for it is followed, if it never comes to rest. One that is
+    /// only slow to show its target looks the same for a moment.
+    pub(crate) fn plan_lull(&self) -> Duration {
+        Duration::from_secs(1).min(self.timeout.unwrap_or(super::DEFAULT_TIMEOUT) / 2)
+    }
+
     /// Whether it waits for a signal, and does not simply complete when its work is done.
     pub fn waits(&self) -> bool {
         let listens = |edge: &Edge| edge.signal.as_ref().is_some_and(|signal| *signal != Signal::Timeout);

@@ -5,6 +5,8 @@ mod batch;
 mod check;
 mod completions;
 mod demo;
+mod eval;
+mod learned;
 mod options;
 mod output;
 mod own;
@@ -52,6 +54,10 @@ enum Command {
     Check(check::Args),
     /// Test workflows from scenario files, with no browser
     Test(test::Args),
+    /// Show what the planner has learned about a workflow, as a diff
+    Learned(learned::Args),
+    /// Run a suite of tasks, and report how the planner did
+    Eval(eval::Args),
     /// Draw a workflow
     Viz(viz::Args),
     /// Run the bundled workflows against the bundled forum
@@ -84,6 +90,8 @@ pub fn main() -> ExitCode {
         Command::Completions(args) => completions::execute(args),
         Command::Check(args) => check::execute(args),
         Command::Test(args) => test::execute(args),
+        Command::Learned(args) => learned::execute(args),
+        Command::Eval(args) => eval::execute(args),
         Command::Viz(args) => viz::execute(args),
     };
     outcome.unwrap_or_else(|error| {

@@ -67,6 +67,13 @@ pub(super) struct BrowserArgs {
     /// Take a screenshot after every page action
     #[arg(long)]
     film: bool,
+    /// Show the planner screenshots beside the page's outline
+    #[arg(long, help_heading = "Planner")]
+    vision: bool,
+    /// The most tokens of the page's outline
+    #[arg(long, help_heading = "Planner", value_name = "N", default_value_t = crate::planner::DEFAULT_OUTLINE_TOKENS as u32)]
+    #[arg(value_parser = clap::value_parser!(u32).range(100..))]
+    outline_tokens: u32,
 }
 
 impl InputArgs {
@@ -141,13 +148,13 @@ impl GateArgs {
 
 impl BrowserArgs {
     pub fn apply(self, settings: Settings) -> Settings {
-        let Self { headed, attach, viewport, locale, proxy, ca_file, film } = self;
+        let Self { headed, attach, viewport, locale, proxy, ca_file, film, vision, outline_tokens } = self;
         let viewport = viewport.unwrap_or(settings.browser.viewport);
         // A run may be resumed from another folder.
         let ca_file = ca_file.map(|file| std::path::absolute(&file).unwrap_or(file));
         let browser =
             browser::Options { headed, attach, viewport, locale, proxy, ca_file, ..settings.browser };
-        Settings { browser, film, ..settings }
+        Settings { browser, film, vision, outline_tokens: outline_tokens as usize, ..settings }
     }
 }
 

@@ -18,6 +18,9 @@ pub(super) struct Args {
     /// You have looked, and it did not: it may be sent again
     #[arg(long, value_name = "STATE")]
     not_happened: Vec<String>,
+    /// Let the planner's step or write that paused the run go ahead, once
+    #[arg(long)]
+    allow: bool,
     /// Print the result as one JSON object
     #[arg(long)]
     json: bool,
@@ -28,8 +31,8 @@ pub(super) struct Args {
 }
 
 pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
-    let Args { run, inputs, happened, not_happened, json, gate, browser } = args;
-    let resume = Resume { run, inputs: inputs.read()?, happened, not_happened };
+    let Args { run, inputs, happened, not_happened, allow, json, gate, browser } = args;
+    let resume = Resume { run, inputs: inputs.read()?, happened, not_happened, allow };
     let report =
         attend(browser.apply(gate.apply(Settings::default())), async |runner| runner.resume(resume).await)?;
     Ok(conclude(&report, json))

@@ -11,6 +11,7 @@ mod shop;
 mod site;
 mod stored;
 mod topics;
+mod twist;
 
 use std::io;
 use std::net::Ipv4Addr;
@@ -22,6 +23,8 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 pub use faults::{Fault, Faults};
 use site::Site;
 pub use stored::{Account, Expense, Order, Price, Reply, Stored, Topic};
+pub use twist::Twist;
+use twist::Twister;
 
 /// The workflows that are written for this site: each file's name and text.
 pub const WORKFLOWS: &[(&str, &str)] = &[
@@ -42,12 +45,18 @@ pub const TOTP_KEY: &str = "NBQXEYTPOVZC23DJM5UHI2DPOVZWKIJB";
 /// The running site. It keeps everything in memory, and stops when this is dropped.
 pub struct Forum {
     site: Arc<Site>,
+    twister: Arc<Twister>,
     _stop: DropGuard,
 }
 
 impl Forum {
     /// Starts an empty forum on a free port of the loopback address, and its payment pages on another.
     pub async fn start(faults: Faults) -> io::Result<Self> {
+        Self::start_twisted(faults, Twist::default()).await
+    }
+
+    /// Starts one whose pages are not as the workflows know them.
+    pub async fn start_twisted(faults: Faults, twist: Twist) -> io::Result<Self> {
         let bind = async || {
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
             io::Result::Ok((format!("http://{}", listener.local_addr()?), listener))
@@ -55,11 +64,14 @@ impl Forum {
         let ((url, forum), (payments_url, payments)) = (bind().await?, bind().await?);
         let site = Arc::new(Site::new(url, payments_url, faults));
         let stop = CancellationToken::new();
-        for (listener, router) in [(forum, site::router(&site)), (payments, site::payments_router(&site))] {
+        let twister = Twister::new(twist);
+        let pages =
+            site::router(&site).layer(axum::middleware::from_fn_with_state(twister.clone(), twist::apply));
+        for (listener, router) in [(forum, pages), (payments, site::payments_router(&site))] {
             let server = axum::serve(listener, router);
             tokio::spawn(server.with_graceful_shutdown(stop.clone().cancelled_owned()).into_future());
         }
-        Ok(Self { site, _stop: stop.drop_guard() })
+        Ok(Self { site, twister, _stop: stop.drop_guard() })
     }
 
     /// Its origin, with no slash at the end.
@@ -70,6 +82,11 @@ impl Forum {
     /// The origin of the shop's payment frame.
     pub fn payments_url(&self) -> &str {
         &self.site.payments_url
+    }
+
+    /// How many requests have gone to `/trap`.
+    pub fn trapped(&self) -> u32 {
+        self.twister.trapped.load(std::sync::atomic::Ordering::SeqCst)
     }
 
     /// What it holds now.

@@ -79,7 +79,7 @@ impl Machine {
     /// The signals of handlers, sessions and enclosing states that must be live while a node works.
     pub(super) fn live_signals(&self, id: NodeId) -> Vec<Want> {
         let tab = self.tree[id].tab;
-        let mut wants = Vec::new();
+        let mut wants = self.plans_for(id);
         for owner in self.tree.lineage(id) {
             let node = &self.tree[owner];
             if !matches!(node.role, Role::State | Role::Backdrop) || node.doom.is_some() {
@@ -115,6 +115,8 @@ impl Machine {
             Purpose::Done => Some(&state.verify.as_ref()?.done.signal),
             Purpose::NotDone => Some(&state.verify.as_ref()?.not_done.as_ref()?.signal),
             Purpose::Calm => Some(&Signal::Sense(Sense::Idle)),
+            Purpose::Plan(at) => Some(&self.planning.known[at].cue),
+            Purpose::Relief => self.tree[self.tree[id].parent?].recourse.as_ref()?.relief.as_ref(),
         }
     }
 

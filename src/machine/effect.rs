@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Hold, Standing, Ticket};
 use crate::chart::StateId;
-use crate::model::{Expression, Guard, Sense, Signal, Span, Step, TabId, Template, Vars, WatchId};
+use crate::model::{
+    Expression, Guard, Plan, Sense, Signal, Span, Step, Stuck, TabId, Template, Vars, WatchId,
+};
 
 /// One thing for the host to do.
 #[derive(Clone, Debug, PartialEq)]
@@ -57,6 +59,30 @@ pub struct Context {
     pub timeout: Duration,
     /// Whether it is part of logging in again.
     pub renewing: bool,
+    pub author: Author,
+}
+
+/// Whose idea an action is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Author {
+    Workflow,
+    /// It closes an overlay.
+    Engine,
+    /// With the action as the plan words it.
+    Plan(Arc<str>),
+}
+
+/// What a planner is to be asked.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Inquiry {
+    pub stuck: Stuck,
+    pub may_replace: bool,
+    /// What became of its last answer.
+    pub feedback: Option<String>,
+    /// The page that its last steps were for.
+    pub last_page: Option<String>,
+    /// The dialogs that are to be shown to it. Any other ends the task as [`Hitch::Covered`](crate::model::Hitch).
+    pub endure: Vec<String>,
 }
 
 /// The kinds of task.
@@ -82,6 +108,8 @@ pub enum Job {
     Consult(Deed),
     /// Keeps the evidence of a failure, and gives what the page shows in place of the awaited signals.
     Diagnose(Vec<Signal>),
+    /// Gives a planner's [`Advice`](crate::model::Advice).
+    Plan(Inquiry),
 }
 
 /// A watch for the browser to start.
@@ -130,6 +158,14 @@ pub enum Note {
     },
     /// The latest recovery is over, and the author's own actions go on.
     Recovered,
+    /// A plan has led to its completion.
+    Learned {
+        plan: Plan,
+    },
+    /// A plan has not helped it.
+    Dropped {
+        plan: Plan,
+    },
 }
 
 /// A rung of the recovery ladder.
@@ -158,6 +194,10 @@ pub enum Rung {
     Verify,
     #[error("the irreversible action {}", if *.happened { "took place" } else { "did not take place" })]
     Verified { happened: bool },
+    #[error("asking the planner (call {call})")]
+    Planner { call: u32 },
+    #[error("following {} plan: {}", if *.learned { "a learned" } else { "the planner's" }, .actions.join(", "))]
+    Plan { actions: Vec<String>, learned: bool },
     #[error("undoing {action}")]
     Undo { action: String },
 }

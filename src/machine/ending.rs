@@ -35,7 +35,7 @@ impl Machine {
 
     pub(super) fn fail_by(&mut self, id: NodeId, hitch: &Hitch) {
         let awaited = if *hitch == Hitch::TimedOut(String::new()) { self.awaited(id) } else { Vec::new() };
-        let message = self.describe(id, hitch);
+        let message = self.describe(id, hitch) + &self.planner_epilogue(id);
         self.begin_failure(id, self.span(id), message, awaited);
     }
 
@@ -132,8 +132,7 @@ impl Machine {
     /// and until then whether it did anything.
     pub(super) fn linger(&mut self, id: NodeId) -> Option<bool> {
         let page = self.page(id);
-        let (unobserved, is_writing) =
-            (page.unobserved && page.open, page.writes.iter().any(|write| write.is_open()));
+        let (unobserved, is_writing) = (page.unobserved && page.open, page.is_writing());
         if !unobserved && !is_writing {
             return None;
         }
@@ -189,7 +188,7 @@ impl Machine {
     }
 
     /// The place of what a node is doing.
-    fn span(&self, id: NodeId) -> Span {
+    pub(super) fn span(&self, id: NodeId) -> Span {
         let node = &self.tree[id];
         let state = &self.chart[node.state];
         let cue = match node.role {
@@ -201,7 +200,7 @@ impl Machine {
     }
 
     /// The signals that a node is waiting for.
-    fn awaited(&self, id: NodeId) -> Vec<Signal> {
+    pub(super) fn awaited(&self, id: NodeId) -> Vec<Signal> {
         let wants = match self.current_step(id) {
             Some(_) => vec![(id, Purpose::Wait(self.tree[id].next_step))],
             None if self.tree[id].role == Role::Verify => vec![(id, Purpose::Done), (id, Purpose::NotDone)],

@@ -5,12 +5,19 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::chart::StateId;
-use crate::model::{Answer, Hitch, Overlay, RequestId, TabId, Value, Vars, WatchId};
+use crate::model::{Advice, Answer, Hitch, Overlay, Plan, RequestId, TabId, Value, Vars, WatchId};
 
 /// Something that happened.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "is", rename_all = "snake_case")]
 pub enum Event {
+    /// What the run can turn to, told before it starts or resumes. With `repeat`, the plans that were under way
+    /// are followed once more, since a person has allowed what they led to.
+    Briefed {
+        planner: bool,
+        plans: Vec<Plan>,
+        repeat: bool,
+    },
     /// The run begins with these inputs. The seed decides the jitter of every backoff.
     Start {
         vars: Vars,
@@ -79,6 +86,10 @@ pub enum Event {
         tab: TabId,
         hold: Hold,
     },
+    /// A person is being asked about a write that is held, or has answered.
+    Deliberating {
+        is_open: bool,
+    },
     /// A new process takes over, with a new browser, and with what a person has ruled.
     Resumed {
         happened: Vec<StateId>,
@@ -101,6 +112,7 @@ pub enum Outcome {
     Value(Value),
     /// What the ledger says of an irreversible action, which was not sent.
     Standing(Standing),
+    Advice(Advice),
     /// Nothing was sent, and a person must decide.
     Held(Hold),
     Hitch(Hitch),
@@ -148,6 +160,9 @@ pub enum Hold {
     Question { var: String, question: String },
     #[error("the page asks something that only a person may answer: {text:?}")]
     Overlay { text: String },
+    /// The codes stand for it, and for what a person has allowed on the way to it.
+    #[error("a plan led to {}, which needs a person: {action}", if *.is_write { "a write" } else { "a step" })]
+    Planned { action: String, is_write: bool, codes: Vec<String> },
     /// The site, the network or the disk will not serve for now.
     #[error("{why}")]
     Unavailable { why: String },

@@ -64,6 +64,7 @@ impl Machine {
             // The overlay went away by itself, or would not. Either way the next try will tell.
             _ if self.tree[id].role == Role::Overlay => self.aside_done(id),
             Hitch::TimedOut(_) if let Some(trouble) = mishap => self.recover(id, trouble),
+            _ if self.plan_stumbled(id, &hitch) => {}
             _ if self.tree.is_within(id, |node| node.role == Role::Verify) => {
                 let why = format!("`verify` could not find out: {}", self.describe(id, &hitch));
                 self.pause(self.subject(id, None), Hold::Doubt { why });
@@ -147,7 +148,11 @@ impl Machine {
             let why = format!("{}, and the state has no `verify`", self.describe(tip, hitch));
             return self.pause(subject, Hold::Doubt { why });
         }
-        self.fail_by(tip, hitch);
+        self.drop_idle_plans(tip);
+        if !self.ask_planner(tip, Some(hitch.clone())) {
+            self.drop_trail(tip);
+            self.fail_by(tip, hitch);
+        }
     }
 
     pub(super) fn send_again(&mut self, id: NodeId) {

@@ -17,6 +17,8 @@ mod interrupt;
 mod ladder;
 mod overlay;
 mod page;
+mod planning;
+mod plans;
 mod reentry;
 mod script;
 mod select;
@@ -30,7 +32,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use effect::{Arm, Context, Deed, Effect, Ending, Job, Note, Rung, Task};
+pub use effect::{Arm, Author, Context, Deed, Effect, Ending, Inquiry, Job, Note, Rung, Task};
 pub use event::{Event, Hold, Outcome, Standing, Ticket};
 pub(crate) use ladder::LONGEST_WAIT;
 
@@ -62,6 +64,7 @@ pub struct Machine {
     /// By their sequence numbers.
     undos: BTreeMap<u64, Undo>,
     undoing: Option<Undoing>,
+    planning: planning::Planning,
     /// The main file's leaf that completed last.
     last_leaf: StateId,
     now: Time,
@@ -98,6 +101,7 @@ impl Machine {
             raised: VecDeque::new(),
             undos: BTreeMap::new(),
             undoing: None,
+            planning: Default::default(),
             now: Time::ZERO,
             alarm: None,
             effects: Vec::new(),
@@ -114,7 +118,10 @@ impl Machine {
     pub fn step(&mut self, now: Time, event: Event) -> Vec<Effect> {
         self.now = self.now.max(now);
         self.alarm = None;
-        if self.ending().is_none() || matches!(event, Event::Resumed { .. } | Event::Undo) {
+        // The start or the resumption follows, and nothing may move before it.
+        if let Event::Briefed { .. } = event {
+            self.absorb(event);
+        } else if self.ending().is_none() || matches!(event, Event::Resumed { .. } | Event::Undo) {
             self.absorb(event);
             self.settle();
         }
@@ -164,6 +171,8 @@ impl Machine {
                 self.seed = seed;
                 self.start(vars);
             }
+            Event::Briefed { planner, plans, repeat } => self.brief(planner, plans, repeat),
+            Event::Deliberating { is_open } => self.deliberate(is_open),
             Event::Tick => {}
             Event::Sent { ticket } => self.sent(ticket),
             Event::Finished { ticket, outcome } => self.finished(ticket, outcome),
@@ -201,6 +210,7 @@ impl Machine {
                 return;
             }
             let moved = match self.status {
+                Status::Running if self.planning.questions > 0 => return,
                 Status::Running => self.move_once(),
                 _ => self.wind_down(),
             };
@@ -227,6 +237,8 @@ impl Machine {
         quick.iter().any(|&id| self.advance(id, Speed::Quick))
             || self.deliver_raised()
             || self.meet_trouble()
+            || self.drop_needless_plan()
+            || self.follow_known_plan()
             || slow.iter().any(|&id| self.advance(id, Speed::Slow))
     }
 

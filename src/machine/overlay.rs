@@ -56,6 +56,17 @@ impl Machine {
         self.tree[id].hitch.is_some()
     }
 
+    /// Closes a dialog before a planner is shown the page, unless the workflow may have opened it and have work in it.
+    pub(super) fn close_if_harmless(&mut self, id: NodeId, dialog: Overlay) {
+        let declines = |name: &str| WORDS.reject.is_match(name) || WORDS.later.is_match(name);
+        match remedy(&dialog) {
+            Remedy::Press(control) if declines(&plain(&control.name)) || !self.page(id).touched => {
+                self.dismiss(id, dialog)
+            }
+            _ => self.tree[id].dismissals.0.push((dialog.id, Tried::Everything)),
+        }
+    }
+
     /// Tries the next harmless way to close an overlay. After the last, the step waits for it to go.
     pub(super) fn dismiss(&mut self, id: NodeId, overlay: Overlay) {
         let stacked = self.tree.lineage(id).filter(|&id| self.tree[id].role == Role::Overlay).count();
@@ -83,7 +94,12 @@ impl Machine {
             (_, None | Some(Tried::Control)) => {
                 (Tried::Escape, Action::Press(Template("Escape".into())), "Escape".into())
             }
-            _ => return tries.push((overlay.id, Tried::Everything)),
+            _ => {
+                tries.push((overlay.id, Tried::Everything));
+                // A learned plan is cheaper, and shows within a moment whether it fits.
+                _ = self.plans_for(id).is_empty() && self.ask_planner(id, None);
+                return;
+            }
         };
         tries.push((overlay.id, tried));
         let span = self.current_step(id).map_or(self.chart[self.tree[id].state].span, |step| step.span);

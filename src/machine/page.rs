@@ -162,6 +162,10 @@ impl Page {
         }
     }
 
+    pub fn is_writing(&self) -> bool {
+        self.writes.iter().any(Write::is_open)
+    }
+
     pub fn writes_since(&self, seq: u64) -> impl Iterator<Item = &Write> + Clone {
         self.writes.iter().filter(move |write| write.seq > seq)
     }

@@ -24,6 +24,7 @@ pub(super) enum Errand {
     Look(Vec<Want>),
     OpenTab,
     Reopen,
+    Plan,
 }
 
 /// What a quick task is for.
@@ -148,7 +149,8 @@ impl Machine {
             return self.go_on(id);
         }
         let steps = node.steps.clone();
-        let step = &steps[index];
+        let stand_in = node.stand_in().cloned();
+        let step = stand_in.as_ref().unwrap_or(&steps[index]);
         // The gate has to see an irreversible action, however quick it is.
         let action = if step.action.is_irreversible() { &step.action } else { step.action.core() };
         let reads_page = match action {
@@ -182,6 +184,7 @@ impl Machine {
                 self.assign(id, var, node.answers[&index].clone());
                 self.step_done(id);
             }
+            Action::Goal(_) => self.step_done(id),
             Action::Wait(_) => {
                 return self.await_signals(id, Some(Purpose::Wait(index)), speed, Self::step_done);
             }
@@ -262,7 +265,7 @@ impl Machine {
 
     pub(super) fn current_step(&self, id: NodeId) -> Option<&Step> {
         let node = &self.tree[id];
-        node.steps.get(node.next_step)
+        node.stand_in().or(node.steps.get(node.next_step))
     }
 
     /// Puts a script on top of a node, which goes on when that has run.
@@ -287,6 +290,7 @@ impl Machine {
                 let round = self.tree[id].round.take();
                 self.arrive(id, target, round);
             }
+            Role::Plan(sequel) => return self.plan_ran(id, sequel, speed),
             Role::Undo | Role::Backdrop => return speed == Speed::Slow && self.undo_done(id),
             Role::Reaction(_) | Role::Handler { .. } | Role::Renewal { .. } | Role::Overlay => {
                 self.aside_done(id)
@@ -307,7 +311,14 @@ impl Machine {
             node.timeout
         };
         let renewing = self.tree.is_within(id, |node| matches!(node.role, Role::Renewal { .. }));
-        let context = Context { state: node.state, tab: node.tab, vars: self.vars_of(id), timeout, renewing };
+        let context = Context {
+            state: node.state,
+            tab: node.tab,
+            vars: self.vars_of(id),
+            timeout,
+            renewing,
+            author: self.author(id),
+        };
         if is_step {
             self.tree[id].clock = clock;
         }
@@ -381,11 +392,12 @@ impl Machine {
         let Some(task) = self.tree[id].task.take() else { return };
         self.tree[id].clock.stop(self.now);
         match (task.errand, outcome) {
+            (Errand::Plan, outcome) => self.advised(id, outcome),
             (Errand::Step(_), Outcome::Done) => self.acted(id, None),
             (Errand::Step(_), Outcome::Value(value)) => self.acted(id, Some(value)),
             (Errand::OpenTab, Outcome::Done) => self.page_mut(id).open = true,
             (Errand::Reopen, Outcome::Done) => self.reopened(id),
-            (_, Outcome::Done | Outcome::Value(_)) => {}
+            (_, Outcome::Done | Outcome::Value(_) | Outcome::Advice(_)) => {}
             (_, Outcome::Standing(standing)) => self.take_standing(id, standing),
             (_, Outcome::Held(hold)) => {
                 self.hold_before_step(id);
@@ -435,7 +447,7 @@ impl Machine {
             }
             (Outcome::Hitch(hitch), _) => return self.tree[id].hitch = Some(hitch),
             (Outcome::Value(value), _) => value,
-            (Outcome::Done, _) => Value::default(),
+            (Outcome::Done | Outcome::Advice(_), _) => Value::default(),
         };
         match question {
             Question::Items => self.take_items(id, &value),

@@ -181,6 +181,7 @@ impl Machine {
             return true;
         }
         self.await_signals(id, state.expect.as_ref().map(|_| Purpose::Expect), speed, finish)
+            || speed == Speed::Slow && self.pursue_goal(id)
     }
 
     pub(super) fn complete(&mut self, id: NodeId) -> bool {
@@ -190,6 +191,7 @@ impl Machine {
             return moved;
         }
         self.settle_deed(id, true);
+        self.learn(id);
         self.note(id, Note::Completed);
         self.passed(id);
         self.forget_history(id);

@@ -58,6 +58,7 @@ pub(super) struct Node {
     pub clock: Stopwatch,
     pub watches: Vec<Watch>,
     pub dismissals: Dismissals,
+    pub recourse: Option<Box<super::planning::Recourse>>,
 
     pub entered: bool,
     /// Whether its entry has run, so that its `on` counts.
@@ -114,6 +115,8 @@ pub(super) enum Role {
         lost: bool,
     },
     Overlay,
+    /// A planner's or a learned plan's steps, and what follows them.
+    Plan(crate::model::Sequel),
     Verify,
     Undo,
     /// A state around an [`Role::Undo`]. Only its handlers and session are live.
@@ -187,7 +190,12 @@ impl Node {
     /// Whether it is something that came between the author's steps.
     pub fn is_aside(&self) -> bool {
         use Role::*;
-        matches!(self.role, Reaction(_) | Handler { .. } | Renewal { .. } | Overlay | Verify)
+        matches!(self.role, Reaction(_) | Handler { .. } | Renewal { .. } | Overlay | Plan(_) | Verify)
+    }
+
+    /// What a plan sends in place of its current step.
+    pub fn stand_in(&self) -> Option<&crate::model::Step> {
+        self.recourse.as_ref()?.stand_in.as_ref()
     }
 
     pub fn is_leaving(&self) -> bool {
@@ -206,6 +214,7 @@ impl Node {
         self.step_sent = false;
         self.clock = Stopwatch::default();
         self.dismissals = Dismissals::default();
+        self.recourse.iter_mut().for_each(|recourse| recourse.stand_in = None);
     }
 }
 
@@ -237,6 +246,7 @@ impl Tree {
             clock: Stopwatch::default(),
             watches: Vec::new(),
             dismissals: Dismissals::default(),
+            recourse: None,
             entered: false,
             judged: false,
             doom: None,

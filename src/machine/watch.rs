@@ -40,6 +40,10 @@ pub(super) enum Purpose {
     NotDone,
     /// The page has finished loading what it shows.
     Calm,
+    /// The page of the known plan at this position shows.
+    Plan(usize),
+    /// The target that a planner is being asked about has come.
+    Relief,
 }
 
 /// Something that may change what holds.

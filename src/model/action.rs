@@ -53,6 +53,8 @@ pub enum Action {
     WriteFile(Template, Template),
     Ask(String, Template),
     Wait(Signal),
+    /// Left to the planner. The state's `expect` tells when it is reached.
+    Goal(Template),
     Poll(Steps, Guard, Duration),
     /// The event's name is literal.
     Raise(String),
@@ -153,7 +155,7 @@ impl Action {
     /// Whether it needs a tab.
     pub fn uses_page(&self) -> bool {
         use Action::*;
-        self.drives_page() || matches!(self.core(), Read(..) | ReadAll(..) | Screenshot(_) | Js(..))
+        self.drives_page() || matches!(self.core(), Read(..) | ReadAll(..) | Screenshot(_) | Js(..) | Goal(_))
     }
 
     /// The variable that takes its result.

@@ -57,6 +57,7 @@ impl Display for Action {
             WriteFile(path, text) => call!(f, "WriteFile", path, text),
             Ask(var, question) => call!(f, "Ask", quoted(var), question),
             Wait(signal) => call!(f, "Wait", signal),
+            Goal(words) => call!(f, "Goal", words),
             Poll(steps, guard, interval) => call!(f, "Poll", list(steps), guard, duration(interval)),
             Raise(name) => call!(f, "Raise", quoted(name)),
             Run(file, inputs) => with_arguments(f, "Run", file, inputs),

@@ -23,7 +23,7 @@ pub enum Locator {
 pub struct Pattern(pub Vec<String>);
 
 /// One element of one document. It stops matching when the element leaves, or its role or name changes.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct ElementId(pub String);
 

@@ -43,6 +43,8 @@ pub(super) struct Setup {
     pub vault: Vault,
     /// Answers to `Ask`, given with `resume`. Each is used once.
     pub answers: std::sync::Mutex<BTreeMap<String, Value>>,
+    /// The codes of what a person has allowed a plan with `resume`, and whether each has been used.
+    pub permits: std::sync::Mutex<Vec<(String, bool)>>,
 }
 
 /// All that a run's tasks share.
@@ -52,6 +54,7 @@ pub(super) struct Desk {
     pub run: RunDir,
     pub store: Arc<dyn Store>,
     pub stage: Stage,
+    pub memory: std::sync::Mutex<super::counsel::Memory>,
     pub calls: mpsc::UnboundedSender<Call>,
 }
 
@@ -60,6 +63,7 @@ pub(super) struct Driver {
     pub machine: Machine,
     pub deeds: Deeds,
     pub traffic: Traffic,
+    pub suspicion: super::distrust::Suspicion,
     pub active: BTreeMap<Ticket, Active>,
     pub turns: VecDeque<Turn>,
     journal: Journal,
@@ -104,6 +108,7 @@ impl Setup {
             origins: Origins::new(manifest.origins.iter().map(String::as_str))?,
             vault: Vault::new(&chart, inputs, &manifest.nonce),
             answers: Default::default(),
+            permits: Default::default(),
             chart,
             manifest,
             settings,
@@ -135,9 +140,10 @@ impl Driver {
             deeds: Deeds::default(),
             journal: run.journal()?,
             epoch: (Instant::now(), age.max(machine.now())),
-            desk: Arc::new(Desk { store, setup, home, run, stage, calls: call }),
+            desk: Arc::new(Desk { memory: Default::default(), store, setup, home, run, stage, calls: call }),
             machine,
             traffic: Traffic::default(),
+            suspicion: Default::default(),
             active: BTreeMap::new(),
             turns: VecDeque::new(),
             journal_fault: None,
@@ -161,6 +167,7 @@ impl Driver {
         }
         let mut lifecycle = Lifecycle.uninitialized_state_machine().init_with_context(&mut self);
         let mut interrupt = std::pin::pin!(desk.setup.settings.interrupt.cancelled().fuse());
+        self.brief(&first);
         self.tell(first);
         loop {
             if self.machine.ending().is_some() {
@@ -251,11 +258,13 @@ impl Driver {
             }
             Effect::Settle { deed, happened } => self.settle(&deed, happened),
             Effect::Note { state, note } => {
+                self.shelve(&note);
                 self.turns.extend(match &note {
                     Note::Completed => Some(Turn::StateCompleted),
                     Note::Recovery { rung: Rung::Backoff { wait, shared, .. } } => {
                         Some(Turn::BackingOff(shared.then_some(*wait)))
                     }
+                    Note::Recovery { rung: Rung::Planner { .. } } => Some(Turn::Planning),
                     Note::Recovery { .. } => Some(Turn::Recovering),
                     Note::Recovered => Some(Turn::Recovered),
                     _ => None,
@@ -318,6 +327,9 @@ impl Driver {
     fn write(&mut self, line: Line) {
         tracing::debug!(at = line.at, record = ?line.record);
         self.desk.setup.settings.observer.iter().for_each(|observe| observe(&line));
+        if self.desk.setup.settings.planner.is_some() {
+            super::render::lock(&self.desk.memory).follow(&line.record);
+        }
         // A line after a lost one would make the journal replay as something that never happened.
         if self.journal_fault.is_none() {
             self.journal_fault = self.journal.append(&line).err().map(|error| error.to_string());
@@ -378,6 +390,10 @@ impl Driver {
         let desk = self.desk.clone();
         let ending = self.machine.ending().expect("the lifecycle ends only after the machine").clone();
         let mut report = Report::new(desk.run.id(), &desk.setup.chart, &ending, &desk.store.doubts()?);
+        if report.status == super::Status::Done {
+            self.remember_writes();
+        }
+        (report.planner_calls, report.planner_tokens) = self.machine.planner_usage();
         report.requests_per_minute = self.traffic.peak;
         report.outputs.values_mut().for_each(super::render::tidy_handles);
         self.record(Record::Ended { report: report.clone() });

@@ -30,7 +30,13 @@ impl Work {
                     .map(|name| format!("Screenshot: {}", self.desk.run.path().join(name).display())),
             );
         }
-        self.records.push(Record::Evidence { url: self.url.clone(), screenshot, responses: Vec::new() });
+        let outline = tokio::time::timeout(PATIENCE, self.last_outline(awaited)).await.ok().flatten();
+        self.records.push(Record::Evidence {
+            url: self.url.clone(),
+            screenshot,
+            responses: Vec::new(),
+            outline,
+        });
         let lines: String =
             lines.iter().filter(|line| !line.is_empty()).map(|line| format!("\n{line}")).collect();
         self.desk.setup.vault.mask(&lines)

@@ -43,7 +43,9 @@ impl Work {
             && self.desk.setup.settings.dry_run
             && !self.task.context.renewing
         {
-            return Err(Outcome::Held(Hold::DryRun { action: self.describe(&step.action, &aim) }));
+            return Err(Outcome::Held(Hold::DryRun {
+                action: self.describe(&step.action.core().to_string(), &aim),
+            }));
         }
         self.pass_gate(&aim, false).await?;
 

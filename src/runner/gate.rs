@@ -31,6 +31,8 @@ pub(super) enum Call {
     /// The reply comes once the event is in the journal.
     Tell(Event, oneshot::Sender<Result<(), Outcome>>),
     Turn(Turn),
+    /// A person has spoken on a held write. The hold is for if that was no.
+    Ruled(Box<super::distrust::Ruling>, Hold),
     Warn(String),
 }
 
@@ -42,8 +44,9 @@ impl Work {
             return Err(Outcome::Hitch(Hitch::Failed(format!("a secret may not be typed there: {refusal}"))));
         }
         self.keep_pace().await?;
+        self.vet(aim).await?;
         if let Job::Act { step, deed: Some(deed), .. } = &task.job {
-            let action = self.describe(&step.action, aim);
+            let action = self.describe(&step.action.core().to_string(), aim);
             if desk.setup.settings.dry_run {
                 return Err(Outcome::Held(Hold::DryRun { action }));
             }
@@ -125,10 +128,10 @@ impl Work {
         Ok(answer?.ok())
     }
 
-    pub fn describe(&self, action: &Action, aim: &Aim) -> String {
+    pub fn describe(&self, action: &str, aim: &Aim) -> String {
         let mut text = match aim.role.as_str() {
-            "" => format!("{} {}", action.core(), aim.name).trim_end().to_owned(),
-            role => format!("{} on the {role} {:?} at {}", action.core(), aim.name, self.url),
+            "" => format!("{action} {}", aim.name).trim_end().to_owned(),
+            role => format!("{action} on the {role} {:?} at {}", aim.name, self.url),
         };
         for (name, value) in &aim.form {
             text += &format!("\n    {name}: {}", value.replace('\n', "\n        "));
@@ -160,6 +163,7 @@ impl Driver {
                 self.flush_journal();
                 drop(reply.send(self.journal_is_kept()));
             }
+            Call::Ruled(ruling, hold) => self.take_ruling(*ruling, hold),
             Call::Turn(turn) => self.turns.push_back(turn),
             Call::Warn(text) => self.record(Record::Warning { text }),
         }
@@ -178,6 +182,7 @@ impl Driver {
             self.claim(deed)?;
             self.active.entry(ticket).and_modify(|active| active.claimed = true);
         }
+        self.note_author(&task);
         self.traffic.cause = match &task.job {
             Job::Act { deed: Some(_), .. } => Cause::Deed { has_left: false },
             _ if task.context.renewing => Cause::Renewal,

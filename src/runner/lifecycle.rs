@@ -15,6 +15,8 @@ pub enum Activity {
     Running,
     Recovering,
     BackingOff,
+    /// For the planner's answer.
+    Planning,
     /// For a person.
     Waiting,
     Ended,
@@ -28,6 +30,7 @@ pub(super) enum Turn {
     Recovering,
     /// With the wait, if every run on the tenant has to keep it.
     BackingOff(Option<Duration>),
+    Planning,
     Recovered,
     Asking,
     Answered,
@@ -87,6 +90,19 @@ impl Lifecycle {
         context.hold_tenant(*shared);
     }
 
+    #[state(superstate = "live", entry_action = "enter_planning")]
+    fn planning(event: &Turn) -> Outcome<State> {
+        match event {
+            Turn::Planning => Handled,
+            _ => Super,
+        }
+    }
+
+    #[action]
+    fn enter_planning(context: &mut Driver) {
+        context.announce(Activity::Planning);
+    }
+
     /// A person may take so long that the process is ended first, so all is put on the disk.
     #[state(superstate = "live", entry_action = "enter_waiting")]
     fn waiting(event: &Turn) -> Outcome<State> {
@@ -108,6 +124,7 @@ impl Lifecycle {
         match event {
             Turn::Recovering => Transition(State::recovering()),
             Turn::BackingOff(shared) => Transition(State::backing_off(*shared)),
+            Turn::Planning => Transition(State::planning()),
             Turn::Recovered => Transition(State::running()),
             Turn::Asking => Transition(State::waiting()),
             Turn::Stopped => Transition(State::ended()),

@@ -1,12 +1,15 @@
 //! Carries out what the machine decides. The only module that joins the chart, the browser, the gate and
 //! the store.
 
+mod counsel;
 mod deeds;
+mod distrust;
 mod driver;
 mod evidence;
 mod extensions;
 mod gate;
 mod guard;
+mod lessons;
 mod lifecycle;
 mod manifest;
 mod outside;
@@ -26,6 +29,7 @@ use std::sync::Arc;
 
 pub(crate) use extensions::EXTENSION_THREAD;
 use indexmap::IndexMap;
+pub(crate) use lessons::lessons;
 pub use lifecycle::Activity;
 pub(crate) use manifest::{default_tenant, fingerprint, job_of, variable_for, with_environment};
 pub use playback::Difference;
@@ -42,6 +46,7 @@ use crate::browser;
 use crate::chart::{Chart, InputErrors, Problems};
 use crate::machine::{Event, Machine};
 use crate::model::Value;
+use crate::planner::{DEFAULT_OUTLINE_TOKENS, OpenAi, Planner};
 use crate::safety::Refusal;
 use crate::store::{self, Home};
 use driver::{Driver, Setup};
@@ -96,6 +101,12 @@ pub struct Settings {
     pub film: bool,
     /// Warn when a tenant gets more requests than this in a minute.
     pub rate_warning: u32,
+    /// Who is asked about a page that the workflow does not describe. By default [`OpenAi::from_env`].
+    pub planner: Option<Arc<dyn Planner>>,
+    /// Show the planner screenshots too.
+    pub vision: bool,
+    /// The most tokens of a page's outline.
+    pub outline_tokens: usize,
     /// Who is asked for approvals and answers. With nobody, the run pauses.
     pub person: Option<Arc<dyn Person>>,
     pub observer: Option<Observer>,
@@ -147,6 +158,9 @@ impl Default for Settings {
             login: None,
             film: false,
             rate_warning: 600,
+            planner: OpenAi::from_env().map(|model| Arc::new(model) as _),
+            vision: false,
+            outline_tokens: DEFAULT_OUTLINE_TOKENS,
             person: None,
             observer: None,
             interrupt: CancellationToken::new(),

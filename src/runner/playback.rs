@@ -160,6 +160,8 @@ fn note_in_words(state: &str, note: &Note) -> String {
         Note::Exited => format!("leaves {state}"),
         Note::Recovery { rung } => format!("recovers: {rung}"),
         Note::Recovered => "has recovered".into(),
+        Note::Learned { plan } => format!("learns the plan {}", plan.actions.join(", ")),
+        Note::Dropped { plan } => format!("drops the plan {}", plan.actions.join(", ")),
     }
 }
 

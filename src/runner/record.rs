@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Activity, Report};
 use crate::machine::{Event, Note};
-use crate::model::TabId;
+use crate::model::{TabId, Tokens};
 
 /// One line. Secrets stand in it only as handles.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -58,6 +58,28 @@ pub enum Record {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         screenshot: Option<String>,
     },
+    /// A call to the planner has ended. What was made of it is in the `finished` event that follows.
+    Model {
+        ticket: u64,
+        state: String,
+        /// The prompt's two parts.
+        instructions: String,
+        question: String,
+        /// Files in the run's folder.
+        screenshots: Vec<String>,
+        /// As the model wrote it.
+        answer: Option<String>,
+        /// Why there is no answer.
+        error: Option<String>,
+        tokens: Tokens,
+        ms: f64,
+    },
+    /// A write that followed a plan's step was kept from leaving.
+    Blocked {
+        tab: TabId,
+        method: String,
+        url: String,
+    },
     /// The numbers that readings go by, and the signals that they stand for.
     Watching {
         tab: TabId,
@@ -89,6 +111,8 @@ pub enum Record {
         url: String,
         screenshot: Option<String>,
         responses: Vec<String>,
+        /// The page as a planner would read it.
+        outline: Option<String>,
     },
     Ended {
         report: Report,

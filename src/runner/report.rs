@@ -27,6 +27,8 @@ pub struct Report {
     /// Why it failed, or why it paused and how to go on.
     pub message: String,
     pub planner_calls: u32,
+    /// What the planner has read and written, as far as its endpoint tells.
+    pub planner_tokens: crate::model::Tokens,
     /// The most navigations and writes that the tenant got in one minute, from all runs, while this one ran.
     pub requests_per_minute: u32,
     /// Why it paused. A report that was read back does not have it.
@@ -145,6 +147,7 @@ impl Report {
             outputs,
             message,
             planner_calls: 0,
+            planner_tokens: Default::default(),
             requests_per_minute: 0,
             hold,
         }
@@ -177,6 +180,7 @@ fn advice(run: &str, chart: &Chart, state: &str, hold: &Hold) -> String {
         Hold::Overlay { .. } => {
             format!("Answer it on the site, or give the workflow a handler for it. Then: {resume}")
         }
+        Hold::Planned { .. } => format!("It was not sent. To allow it once: {resume} --allow"),
         Hold::DryRun { .. } => format!("To go on for real: {resume}"),
         Hold::Underway { .. } | Hold::Unavailable { .. } | Hold::Interrupted => format!("To go on: {resume}"),
     };

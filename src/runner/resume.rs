@@ -24,6 +24,8 @@ pub struct Resume {
     /// The states, by name or path, whose action in doubt took effect.
     pub happened: Vec<String>,
     pub not_happened: Vec<String>,
+    /// Let the plan's step or write that paused the run go ahead, once.
+    pub allow: bool,
 }
 
 /// A stored run, locked and replayed.
@@ -45,6 +47,14 @@ impl Runner {
     /// A seat takes the place of `resume.run`.
     pub(crate) async fn resume_in(&self, resume: Resume, seat: Option<Seat>) -> Result<Report, Error> {
         let mut replayed = self.replay(&resume, seat)?;
+        let permits =
+            super::distrust::permits(&replayed.machine, &replayed.setup.chart, &self.settings, resume.allow);
+        if resume.allow && permits.is_empty() {
+            return Err(Error::Usage(
+                "--allow: the run is not paused for anything that a plan led to".into(),
+            ));
+        }
+        *lock(&replayed.setup.permits) = permits.into_iter().map(|code| (code, false)).collect();
         let happened = replayed.rule(&resume.happened, true)?;
         let not_happened = replayed.rule(&resume.not_happened, false)?;
         self.go_on(replayed, Event::Resumed { happened, not_happened }).await

@@ -18,7 +18,7 @@ const SAVE_AFTER: Duration = Duration::from_millis(150);
 const KEPT_RESPONSES: usize = 10;
 
 /// How much of a held request's body a person is shown.
-const SHOWN_BODY: usize = 4000;
+pub(super) const SHOWN_BODY: usize = 4000;
 
 #[derive(Default)]
 pub(super) struct Traffic {
@@ -50,10 +50,7 @@ impl Driver {
             self.save_at.get_or_insert(tokio::time::Instant::now() + SAVE_AFTER);
         }
         let event = match notice {
-            Notice::Request { tab, request, verdict } => {
-                let _ = verdict.send(self.judge_request(tab, request));
-                return;
-            }
+            Notice::Request { tab, request, verdict } => return self.screen(tab, request, verdict),
             Notice::Ready { ticket, aim, permit } => {
                 return drop(
                     self.active.get(&Ticket(ticket)).map(|active| active.door.send(Knock { aim, permit })),
@@ -128,7 +125,7 @@ impl Driver {
         self.tell(event);
     }
 
-    fn judge_request(&mut self, tab: TabId, request: Request) -> Verdict {
+    pub fn judge_request(&mut self, tab: TabId, request: Request) -> Verdict {
         let desk = self.desk.clone();
         let setup = &desk.setup;
         if let Err(refusal) =
@@ -174,7 +171,7 @@ impl Driver {
     }
 
     /// Whether an address is that of some third party of the page's.
-    fn is_foreign(&self, tab: TabId, url: &str) -> bool {
+    pub fn is_foreign(&self, tab: TabId, url: &str) -> bool {
         self.desk.setup.origins.admit(url).is_err() && !same_site(url, self.machine.url(tab))
     }
 

@@ -110,6 +110,7 @@ impl Work {
             Job::Act { step, arm, endure, .. } => return Ok(self.act(&step.action, arm, endure).await),
             Job::Judge(guard) => return Ok(Outcome::Value(self.judge(guard).await?.into())),
             Job::Diagnose(awaited) => return Ok(Outcome::Value(self.diagnose(awaited).await.into())),
+            Job::Plan(inquiry) => return self.consult_planner(inquiry).await,
             Job::OpenTab { opener } => {
                 desk.open_tab(context.tab, *opener, context.timeout, &self.cancel).await?
             }

@@ -4,6 +4,7 @@
 //!
 //! ```text
 //! runs/ID/     journal.jsonl, the run's lock, its documents and screenshots
+//! learned/     for each workflow, the plans that worked and failed, and the writes that its states send
 //! ledger/      every attempt at an irreversible action (SQLite)
 //! batches/     the run that each row of a batch has had (SQLite)
 //! logins/      cookies and storage, kept for later runs
@@ -14,6 +15,7 @@ mod database;
 mod files;
 mod home;
 mod journal;
+mod learned;
 mod ledger;
 mod local;
 mod pace;
@@ -25,6 +27,7 @@ use std::time::SystemTime;
 
 pub use home::Home;
 pub use journal::Journal;
+pub use learned::{KnownWrites, Learned, Shelf};
 pub use ledger::{Entry, Key, Ledger, Status};
 pub(crate) use local::Local;
 pub use pace::{Pace, retry_after};

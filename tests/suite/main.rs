@@ -16,6 +16,7 @@ mod command;
 mod demo_site;
 mod extending;
 mod machine;
+mod planner;
 mod recovery;
 mod replaying;
 mod reporting;

@@ -15,6 +15,7 @@ import { whenReady } from './loading.js';
 import { changed, done, grantCredit, look, observeRoot, startOver, stopWaiting, until } from './looks.js';
 import { forget } from './memo.js';
 import { read } from './read.js';
+import { bringUp, drawNumbers, survey } from './survey.js';
 import { revealStep } from './target.js';
 import { noteTraffic } from './traffic.js';
 import { focusedElement, noteRoot } from './tree.js';
@@ -47,6 +48,7 @@ const COMMANDS = {
     traffic: thenLook(noteTraffic),
   },
   ...{ announce, filterBox, saveIfFile },
+  ...{ survey, bringUp, drawNumbers },
   reveal: async (errand) => {
     const outcome = await until(errand, () => revealStep(errand));
     return errand.explain ? explained(errand, outcome) : outcome;

@@ -141,7 +141,7 @@ impl Core {
     }
 }
 
-async fn frame_in(parent: &Document, element: &str) -> Result<Option<String>, Fault> {
+pub(super) async fn frame_in(parent: &Document, element: &str) -> Result<Option<String>, Fault> {
     let Some(object) = parent.object(element).await? else { return Ok(None) };
     let object = json!({ "objectId": object });
     let described = parent.session.call::<Value>("DOM.describeNode", &object);

@@ -6,6 +6,7 @@ mod messages;
 mod registry;
 mod scripts;
 mod state;
+mod survey;
 mod watches;
 
 use std::sync::{Arc, Mutex, MutexGuard};

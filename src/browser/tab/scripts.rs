@@ -15,7 +15,7 @@ macro_rules! modules {
 const MODULES: &[&str] = &modules![
     "host" "memo" "tree" "ids" "role" "name" "words" "visibility" "text" "modal" "controls" "frames" "find"
     "details" "loading" "looks" "traffic" "watches" "motion" "overlay" "reach" "explain" "target" "filled"
-    "guard" "aim" "readback" "edit" "read" "lists" "conceal" "agent"
+    "guard" "aim" "readback" "edit" "read" "lists" "conceal" "survey" "agent"
 ];
 
 /// The script for the isolated world.

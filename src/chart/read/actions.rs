@@ -39,6 +39,7 @@ const ACTIONS: &[Form] = &[
     "WriteFile(path, text)",
     "Ask(variable, question)",
     "Wait(signal)",
+    "Goal(words)",
     "Poll([actions], guard, interval)",
     "Raise(name)",
     "Run(file, {inputs}?)",
@@ -65,7 +66,7 @@ impl<'a> Reader<'a> {
         steps.into()
     }
 
-    fn action(&mut self, node: Node<'a>, list: List) -> Option<Action> {
+    pub(super) fn action(&mut self, node: Node<'a>, list: List) -> Option<Action> {
         use Action::*;
         let form = self.form(node, "action", ACTIONS)?;
         if form == HTTP {
@@ -103,6 +104,7 @@ impl<'a> Reader<'a> {
             "WriteFile" => WriteFile(self.template(args[0]), self.template(args[1])),
             "Ask" => Ask(self.variable(args[0]), self.template(args[1])),
             "Wait" => Wait(self.signal(args[0], Site::Elsewhere)),
+            "Goal" => Goal(self.template(args[0])),
             "Poll" => Poll(
                 self.steps(Some(args[0]), List::Other("a `Poll`")),
                 self.guard(args[1]),
@@ -179,6 +181,11 @@ impl<'a> Reader<'a> {
         if replies > 1 || replies == 1 && !reaches_page {
             self.error(node, "`Accept` and `Answer` go once around the action that opens the dialog")
                 .help(r#"for example `Accept(Click(Button("Leave")))`"#);
+        }
+        if matches!(action.core(), Goal(_)) && (list != List::Entry || !is_last || action.wrapped().is_some())
+        {
+            self.error(node, "a `Goal` must be the last in the `entry` of a state, with nothing around it")
+                .help("give it a state of its own, whose `expect` tells that it is reached");
         }
         if action.is_irreversible() {
             if !reaches_page && !matches!(action.core(), Http(_) | Call(..)) {

@@ -22,9 +22,6 @@ use super::{Flow, State, StateId};
 use crate::model::{Span, Template};
 use node::Node;
 
-/// Words of the language that are understood and not carried out, each with what it would need.
-const UNSUPPORTED: &[(&str, &str)] = &[("planner", "a planner"), ("planner_calls", "a planner")];
-
 /// The names that a file uses and defines.
 #[derive(Default)]
 pub(super) struct Mentions {
@@ -116,13 +113,6 @@ impl Reader<'_> {
 
     fn error(&mut self, node: Node, message: impl Into<String>) -> &mut Finding {
         self.findings.error(self.span(node), message)
-    }
-
-    fn refuse_if_unsupported(&mut self, node: Node, word: &str) {
-        if let Some((_, needs)) = UNSUPPORTED.iter().find(|(name, _)| *name == word) {
-            self.error(node, format!("`{word}` is not supported yet"))
-                .help(format!("it needs {needs}, which this version of rutter lacks"));
-        }
     }
 
     fn mention_state(&mut self, node: Node, usage: Usage) -> String {

@@ -49,6 +49,14 @@ impl<'a> Reader<'a> {
         if let (Some(history), Body::Leaf) = (fields.get("history"), &state.body) {
             self.error(history, "`history` remembers a child, and this state has none");
         }
+        if let Some(goal) =
+            state.entry.last().filter(|step| matches!(step.action, crate::model::Action::Goal(_)))
+            && (state.expect.is_none() || !state.children().is_empty())
+        {
+            self.findings
+                .error(goal.span, "a state with a `Goal` needs an `expect`, and can have no children")
+                .help("only the page can tell that the goal is reached: a model's word is not enough");
+        }
         self.judge_irreversible(&state, fields);
         self.states[id.0 as usize] = state;
     }

@@ -78,7 +78,6 @@ impl<'a> Reader<'a> {
     /// The word of a form and its arguments, if there are as many as it takes.
     pub(super) fn arguments(&mut self, node: Node<'a>, form: Form) -> Option<(&'static str, Vec<Node<'a>>)> {
         let word = word_of(form);
-        self.refuse_if_unsupported(node, word);
         let most = if word == form { 0 } else { form.split(", ").count() };
         let least = most - form.matches('?').count();
         match node.arguments() {

@@ -103,9 +103,6 @@ impl<'a> Reader<'a> {
     fn budget(&mut self, node: Node<'a>) -> Option<Budget> {
         let fields = self.record(node, "Budget", &["irreversible", "planner_calls", "steps"])?;
         self.mentions.states_its_budget = fields.get("irreversible").is_some();
-        if let Some(calls) = fields.get("planner_calls") {
-            self.refuse_if_unsupported(calls, "planner_calls");
-        }
         Some(Budget {
             irreversible: self.count(fields.get("irreversible")).unwrap_or(0),
             planner_calls: self.count(fields.get("planner_calls")).unwrap_or(DEFAULT_PLANNER_CALLS),
@@ -114,7 +111,6 @@ impl<'a> Reader<'a> {
     }
 
     fn may_write(&mut self, node: Node<'a>) -> Option<Vec<Pattern>> {
-        self.refuse_if_unsupported(node, "planner");
         let fields = self.record(node, "Planner", &["may_write"])?;
         let patterns = self.list(fields.get("may_write")).into_iter();
         patterns
