@@ -50,6 +50,10 @@ async fn is_not_early() {
         <script>setTimeout(() => document.styleSheets[0].deleteRule(0), 300)</script>";
     check(&browser, by_style_sheet, [click("Go")], &["1"]).await;
 
+    let wired_late =
+        "<button id=b>Go</button><script>setTimeout(() => b.onclick = () => note(1), 300)</script>";
+    check(&browser, wired_late, [click("Go")], &["1"]).await;
+
     for loader in ["<script async src=/late.js></script>", "<script>import('/late.js')</script>"] {
         let site = Site::new().page("/", format!("<button id=go>Go</button>{loader}")).route_async(
             "/late.js",
@@ -90,6 +94,8 @@ async fn follows_its_element_when_the_page_shifts() {
             check(&browser, &format!("{list}{script}"), [open()], &["A-1"]).await;
         }
     }
+    let restless = format!("<p onmousemove='this.innerHTML += ``'>{GO}");
+    check(&browser, &restless, [click("Go")], &["true"]).await;
     let message_on_blur =
         format!("<input aria-label=Name onblur='hint.hidden = false'><h1 id=hint hidden>Fine</h1><p>{GO}");
     check(&browser, &message_on_blur, [fill("Name", "Ada"), click("Go")], &["true"]).await;
@@ -187,6 +193,34 @@ async fn drags() {
           onmouseup = ({ x, y }) => note(document.elementsFromPoint(x, y).includes(bin));
         }</script>";
     check(&browser, by_mouse, [drag()], &["true"]).await;
+    check_refused(&browser, "<p draggable=true>Card</p><p>Done</p>", drag(), "does not take it").await;
     let range = "<input type=range value=0 style='width: 400px' onchange='note(this.value)'><p style='margin-left: 600px'>Done";
     check(&browser, range, [Gesture::Drag(role("slider"), text("Done"))], &["100"]).await;
+}
+
+#[tokio::test]
+async fn takes_no_other_row_for_the_one_meant() {
+    let browser = browser().await;
+    let open = || Gesture::Click(within(having(role("row"), "A-1"), button("Go")));
+    let layout = |own: &str| {
+        format!(
+            "<table><td><table><tr><td>B-2<td><button onclick='note(2)'>Go</button><tr><td>A-1<td>{own}</table></table>"
+        )
+    };
+    check(&browser, &layout(GO), [open()], &["true"]).await;
+    check_refused(&browser, &layout("paid"), open(), "nothing matches inside").await;
+    let longer = format!("<table><tr><td>X-A-1<td>{GO}<tr><td>A-1/2<td>{GO}</table>");
+    check_refused(&browser, &longer, open(), "has these words").await;
+}
+
+#[tokio::test]
+async fn names_the_layer_that_has_switched_the_page_off() {
+    let browser = browser().await;
+    let banner = "<div style='position: fixed; bottom: 0; pointer-events: auto'>News <button><svg class=icon-x></svg></button></div>";
+    for page in [format!("<main inert>{GO}</main>"), format!("<body style='pointer-events: none'>{GO}")] {
+        let driver = Driver::on(&browser, &format!("{page}{banner}")).await;
+        let ended = driver.tab.perform(&click("Go"), order()).await;
+        let Err(Hitch::Covered(overlay)) = ended else { panic!("{page}: {ended:?}") };
+        assert_eq!((overlay.text.as_str(), overlay.controls[0].name.as_str()), ("News", "close"));
+    }
 }

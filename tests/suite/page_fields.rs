@@ -81,6 +81,8 @@ async fn refuses_a_value_that_did_not_stay() {
         ("<input id=f oninput='f.value = f.value.replace(/\\D/g, ``)'>", "-5", "changed the text"),
         ("<input id=f oninput='f.value = Math.max(f.value, 50)'>", "5", "changed the text"),
         ("<input id=f oninput='f.value = f.value.replace(/[^ -~]/g, ``)'>", "zoë b", "changed the text"),
+        ("<input id=f oninput='f.value = (f.value / 100).toFixed(2)'>", "1200", "changed the text"),
+        ("<input id=f oninput='f.value = f.value.replace(`.`, ``)'>", "a.b@c.de", "changed the text"),
         ("<input id=f type=number>", "many", "dropped"),
         ("<input id=f type=date>", "28.2.2031", "2031-12-24"),
         ("<input id=f type=range max=10>", "11", "stopped at 10"),
@@ -139,18 +141,13 @@ async fn fills_again_what_the_page_wiped() {
         <input name=c type=checkbox aria-label=C><input name=d aria-label=D><button id=send>Send</button></form>";
     for wipe in ["whole.reset()", "whole.innerHTML += ''"] {
         for submit in [click("Send"), press("Enter")] {
-            let driver = Driver::on(
-                &browser,
-                &format!(
-                    "{fields}<script>fetch('/').then(async function poll() {{
-                if (whole.d.value) {{ {wipe}; note('wiped') }} else setTimeout(poll, 50) }})</script>"
-                ),
-            )
-            .await;
+            let trap = format!("<p onpointerover=\"{wipe}; this.remove(); note('wiped')\">Trap</p>");
+            let driver = Driver::on(&browser, &format!("{fields}{trap}")).await;
             driver.does(fill("A", "one")).await;
             driver.does(Gesture::Select(field("B"), pattern("y"))).await;
             driver.does(Gesture::Check(field("C"), true)).await;
             driver.does(fill("D", "two")).await;
+            driver.does(Gesture::Hover(text("Trap"))).await;
             driver.site.await_notes(1).await;
             driver.does(submit).await;
             driver.noted(&["wiped", "one,y,on,two"]).await;
@@ -243,5 +240,76 @@ async fn selects_from_custom_dropdowns() {
           const first = Math.floor(list.scrollTop / 20);
           rows.innerHTML = [0, 1, 2, 3, 4, 5].map((i) => `<div role=option style='position: absolute; top: ${(first + i) * 20}px'>No. ${first + i}</div>`).join('') }</script>";
     check(&browser, &form(virtual_list, "f.textContent"), [select("No. 60"), click("Send")], &["No. 60"])
+        .await;
+}
+
+#[tokio::test]
+async fn sends_no_form_whose_field_changed_on_being_left() {
+    let browser = browser().await;
+    for change in ["``", "f.value.slice(0, 2)", "Math.min(f.value, 99)"] {
+        let driver =
+            Driver::on(&browser, &form(&format!("<input id=f onblur='f.value = {change}'>"), "1")).await;
+        driver.does(fill("Entry", "500")).await;
+        let refusal = driver.tab.perform(&click("Send"), order()).await.unwrap_err();
+        assert!(refusal.to_string().contains("wiped or changed"), "{refusal}");
+        driver.noted(&[]).await;
+    }
+    for (text, spelling) in [("1200", "$1,200.00"), ("NYC", "New York")] {
+        let html = form(&format!("<input id=f onblur='f.value = \"{spelling}\"'>"), "f.value");
+        check(&browser, &html, [fill("Entry", text), click("Send")], &[spelling]).await;
+    }
+}
+
+#[tokio::test]
+async fn fills_again_after_the_page_has_loaded_itself_anew() {
+    let controls =
+        "<input id=f><select aria-label=Size onchange='location.reload()'><option>S<option>L</select>";
+    let pick = Gesture::Select(field("Size"), pattern("L"));
+    check(
+        &browser().await,
+        &form(controls, "f.value"),
+        [fill("Entry", "Ada"), pick, click("Send")],
+        &["Ada"],
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn leaves_a_field_for_the_button_that_waits_for_that() {
+    let browser = browser().await;
+    for event in ["change", "keyup"] {
+        let html = format!(
+            "<input aria-label=Entry on{event}='b.disabled = false'><button id=b disabled onclick='note(1)'>Send</button>"
+        );
+        check(&browser, &html, [fill("Entry", "a"), click("Send")], &["1"]).await;
+    }
+}
+
+#[tokio::test]
+async fn finds_a_field_by_what_a_person_reads_as_its_label() {
+    let browser = browser().await;
+    let component = "<label for=x>Entry</label><x-y id=x></x-y>\
+        <script>f = x.attachShadow({ mode: 'open' }).appendChild(document.createElement('input'))</script>";
+    let editor = "<label for=t>Entry</label><textarea id=t hidden></textarea>\
+        <div><iframe srcdoc='<body contenteditable oninput=\"top.f = { value: this.innerText }\">'></iframe></div>";
+    for html in [
+        "<table><tr><td>City<td><input><tr><td>Entry:<td><input id=f></table>",
+        "City: <input><br>Entry: <input id=f>",
+        component,
+        editor,
+    ] {
+        let html = format!("{html}<button onclick='note(f.value)'>Send</button>");
+        check(&browser, &html, [fill("Entry", "a"), click("Send")], &["a"]).await;
+    }
+    let captions_follow = "<input><span>Entry</span><input><span>City</span>";
+    check_refused(&browser, captions_follow, fill("Entry", "a"), "nothing matches").await;
+}
+
+#[tokio::test]
+async fn works_the_widget_that_stands_in_for_a_select() {
+    let widget = "<select id=f hidden><option>-<option>Oman</select>\
+        <b id=face role=combobox aria-controls=list onclick='list.hidden = false'>Pick</b>\
+        <ul id=list hidden onclick='list.hidden = true; face.innerText = event.target.innerText'><li>Oman</ul>";
+    check(&browser().await, &form(widget, "face.innerText"), [select("Oman"), click("Send")], &["Oman"])
         .await;
 }

@@ -16,6 +16,7 @@ async fn works_in_frames_of_any_origin() {
         "<iframe src={other}/outer width=500 height=400></iframe>",
         // Touching a frame's first, empty document makes its page take over that window.
         "<iframe src=/form></iframe><script>frames[0].touched = true</script>",
+        "<p style='height: 9000px'></p><iframe src=/form loading=lazy></iframe>",
         "<frameset cols=50%,50%><frame src=/missing><frame src=/form></frameset>",
         "<body><script>fetch('/form').then((it) => it.text()).then((html) => {
            const { contentDocument: inner } = document.body.appendChild(document.createElement('iframe'));
@@ -38,6 +39,7 @@ async fn works_in_shadow_roots() {
     for html in [
         format!("<p id=p>Go</p><script>p.attachShadow({{ mode: 'closed' }}).innerHTML = '{button}'</script>"),
         format!("<div><template shadowrootmode=open>{button}</template>Go</div>"),
+        format!("<div><template shadowrootmode=closed>{button}</template>Go</div>"),
     ] {
         check(&browser, &html, [click("Go")], &["1"]).await;
     }
@@ -77,4 +79,15 @@ async fn answers_native_dialogs() {
     let refusal = driver.tab.perform(&click("Ask"), order()).await.unwrap_err();
     assert!(refusal.to_string().contains("Name?"), "{refusal}");
     driver.noted(&["Ada", "null"]).await;
+}
+
+#[tokio::test]
+async fn works_where_scripts_are_forbidden() {
+    let site = Site::new()
+        .page("/", "<iframe sandbox=allow-forms src=/form></iframe>")
+        .page("/form", "<form action=/note><input name=value aria-label=Card><button>Pay</button></form>");
+    let driver = Driver::on_site(&browser().await, site).await;
+    driver.does(fill("Card", "4242")).await;
+    driver.does(click("Pay")).await;
+    driver.noted(&["4242"]).await;
 }

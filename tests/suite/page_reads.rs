@@ -51,6 +51,26 @@ async fn reads_and_searches_lists_that_show_their_rows_bit_by_bit() {
 }
 
 #[tokio::test]
+async fn misses_no_row_that_is_drawn_late() {
+    let browser = browser().await;
+    let drawn_late = |meanwhile: &str| {
+        format!(
+        "<div id=v style='height: 200px; overflow: auto'><ul id=u style='height: 800px; margin: 0; position: relative'></ul></div><script>
+        let timer; const draw = (text) => {{ const first = Math.min(28, Math.floor(v.scrollTop / 20));
+          u.innerHTML = Array.from({{ length: 12 }}, (_, i) =>
+            `<li style=position:absolute;top:${{(first + i) * 20}}px><b>${{text ?? 'Row ' + (first + i)}}</b>`).join('') }};
+        draw(); v.onscroll = () => {{ {meanwhile}; clearTimeout(timer); timer = setTimeout(draw, 80) }}</script>"
+    )
+    };
+    for html in [drawn_late(""), drawn_late("draw('Loading…')")] {
+        let driver = Driver::on(&browser, &html).await;
+        assert_eq!(driver.does(read_all(role("listitem"), css("b"))).await.value, numbered(40));
+    }
+    let driver = Driver::on(&browser, "<table><tr><th>Name<tr><td>Row 0<tr><td>Row 1</table>").await;
+    assert_eq!(driver.does(read_all(role("row"), role("cell"))).await.value, numbered(2));
+}
+
+#[tokio::test]
 async fn uploads() {
     let (browser, folder) = (browser().await, tempfile::tempdir().unwrap());
     let file = folder.path().join("reçu.txt");
@@ -69,6 +89,8 @@ async fn uploads() {
         )
         .await;
     }
+    let zone = "<p ondragover='return false' ondrop='note(event.dataTransfer.files[0].name); return false'>Drop here";
+    check(&browser, zone, [Gesture::Upload(text("Drop here"), file)], &["reçu.txt"]).await;
     check_refused(&browser, input, Gesture::Upload(css("#f"), folder.path().into()), "not a file").await;
 }
 
@@ -84,7 +106,7 @@ async fn downloads_files_and_no_pages() {
     let driver = Driver::on_site(&browser().await, site).await;
     let download = |name: &str| Gesture::Download(named("link", name), folder.path().join(name));
     let refusal = driver.tab.perform(&download("Gone"), order()).await.unwrap_err();
-    assert!(refusal.to_string().contains("a web page came"), "{refusal}");
+    assert!(refusal.to_string().contains("in place of the file"), "{refusal}");
     for name in ["Attached", "Apart", "Shown"] {
         driver.does(download(name)).await;
         assert_eq!(std::fs::read_to_string(folder.path().join(name)).unwrap(), "a,b");

@@ -3,18 +3,20 @@
 import { aim, pass } from './aim.js';
 import { conceal } from './conceal.js';
 import { answerParent, forgetAnswers } from './details.js';
-import { enter, filterBox, nextKey, readBack, readChoice, setValue } from './edit.js';
+import { filterBox, readChoice } from './dropdown.js';
+import { enter, nextKey, readBack, setValue } from './edit.js';
 import { explained, explainProbe } from './explain.js';
-import { clearFilled, wipedFields } from './filled.js';
+import { clearFilled, recall, wipedFields } from './filled.js';
 import { dropLinks, framesIn, heard, linked } from './frames.js';
-import { admit, guardOf, INPUT_LISTENERS, isStillMeant, standDown } from './guard.js';
+import { admit, guardOf, INPUT_LISTENERS, isStillMeant, standDown, takesDrop } from './guard.js';
 import { DOCUMENT_ID, nextFrame, pause, tell } from './host.js';
 import { elementWithId } from './ids.js';
-import { harvestRows, locateRows, sweep } from './lists.js';
+import { harvestRows, locateRows, noteSentinel } from './lists.js';
 import { whenReady } from './loading.js';
 import { changed, done, grantCredit, look, observeRoot, startOver, stopWaiting, until } from './looks.js';
 import { forget } from './memo.js';
 import { read } from './read.js';
+import { sweep } from './scroll.js';
 import { bringUp, drawNumbers, survey } from './survey.js';
 import { revealStep } from './target.js';
 import { noteTraffic } from './traffic.js';
@@ -47,7 +49,7 @@ const COMMANDS = {
     heard: thenLook(heard),
     traffic: thenLook(noteTraffic),
   },
-  ...{ announce, filterBox, saveIfFile },
+  ...{ announce, filterBox, recall, saveIfFile, takesDrop },
   ...{ survey, bringUp, drawNumbers },
   reveal: async (errand) => {
     const outcome = await until(errand, () => revealStep(errand));
@@ -55,6 +57,7 @@ const COMMANDS = {
   },
   explain: (errand) => until(errand, () => done(explainProbe(errand.probe))),
   element: elementWithId,
+  rootOf: (/** @type {Node} */ node) => addRoot(node.getRootNode()),
   title: () => done(document.title),
   wiped: () => done(wipedFields()),
   forgetFields: (onlyFocused) => clearFilled((onlyFocused && focusedElement()) || undefined),
@@ -156,6 +159,7 @@ let carrier = null;
 const LISTENERS = {
   'rutter:carrier': (event) => (carrier = /** @type {FocusEvent} */ (event).relatedTarget),
   'rutter:root': () => addRoot(carrier instanceof Node && carrier.parentNode),
+  'rutter:sentinel': (event) => noteSentinel(event.composedPath()[0]),
   // A frame that had no size could not answer.
   resize: changed,
   ...INPUT_LISTENERS,

@@ -1,21 +1,32 @@
 // Waiting until a target is ready for input: found, enabled, still and on top.
 
-import { CHECKABLES, controlFor, FIELDS, formAround, isChecked, isEnabled, isReadOnly } from './controls.js';
+import {
+  CHECKABLES,
+  controlFor,
+  FIELDS,
+  formAround,
+  isChecked,
+  isEnabled,
+  isReadOnly,
+  looksDisabled,
+} from './controls.js';
 import { labelOf } from './details.js';
-import { closestTo, explained, quote, sketch } from './explain.js';
-import { wipedFields } from './filled.js';
+import { selectPlan } from './dropdown.js';
+import { explained, sketch } from './explain.js';
+import { leaveFilledField, wipedFields } from './filled.js';
 import { framesIn, frameWithId, throughFrame } from './frames.js';
 import { detailOf } from './details.js';
-import { counts, find } from './find.js';
-import { standGuard } from './guard.js';
+import { find } from './find.js';
+import { hadClick, standGuard } from './guard.js';
+import { IS_TOP } from './host.js';
 import { idOf } from './ids.js';
-import { expectScripts, timeForScripts } from './loading.js';
-import { done, lookIn, until, waiting } from './looks.js';
+import { expectScripts, isYoung, timeForScripts } from './loading.js';
+import { done, hasRested, lookIn, until, waiting } from './looks.js';
 import { styleOf } from './memo.js';
 import { isFloating, modalHiding } from './modal.js';
 import { stillnessTest } from './motion.js';
 import { labelsOf, nameOf } from './name.js';
-import { hadInput, layerOf } from './overlay.js';
+import { blockingLayer, hadInput, layerOf } from './overlay.js';
 import { boxesOf, isHitOn, reach } from './reach.js';
 import { isEditingHost, roleOf } from './role.js';
 import { coveredBy, farOutcome, soleTarget } from './target.js';
@@ -23,7 +34,6 @@ import { visibleText } from './text.js';
 import { closest, encloses, focusedElement, parentOf, select } from './tree.js';
 import { centreOf, isVisible, partInView } from './visibility.js';
 import { stage } from './watches.js';
-import { fitOf, needleOf } from './words.js';
 
 /**
  * How the host is to go on, once the target is ready.
@@ -53,16 +63,16 @@ export async function aim(errand) {
         ? keyTarget()
         : soleTarget(errand, ({ element }) => hoverToReveal(errand, element));
     if (!(target instanceof Element)) return target;
-    const plan = planFor(errand, target);
+    const patient = !hasRested(began, errand.patience);
+    const plan = planFor(errand, target, patient);
     if ('is' in plan) return plan;
-    const patient = performance.now() - began < errand.patience;
     const scripts = patient ? timeForScripts() : 0;
     if (scripts > 0) {
       lookIn(scripts);
       return waiting('a script was still loading');
     }
 
-    const { element, way } = plan;
+    let { element, way } = plan;
     const byPointer = way === 'pointer' || way === 'dropdown';
     let point;
     if (errand.intent !== 'press' && way !== 'nothing' && way !== 'list' && isVisible(element)) {
@@ -73,13 +83,36 @@ export async function aim(errand) {
       scrolled ||= Boolean(reached.scrolled) && framesIn(document).length > 0;
       if (byPointer && patient && !isStill(element, scrolled || errand.swallowed > 1))
         return waiting('it kept moving');
-      if (!reached.point) return outOfReach(errand, element, reached.cover);
+      // A label may be all link, with its box drawn outside it.
+      const boxed = element instanceof HTMLLabelElement && /check/.test(errand.intent) && element.control;
+      if (boxed && !reached.point && encloses(element, reached.cover ?? null))
+        [element, way] = [boxed, 'script'];
+      else if (!reached.point) return outOfReach(errand, element, reached.cover);
       ({ point } = reached);
     }
     if (errand.intent !== 'drop') standGuard(errand, target, element);
-    return done({ way, point, element: idOf(element), aim: describeAim(errand, target) });
+    return done({
+      way,
+      point,
+      element: idOf(element),
+      bare: needsListener(errand, element),
+      aim: describeAim(errand, target),
+    });
   };
   return explained(errand, await until(errand, step));
+}
+
+/**
+ * Whether this is the first click in a young page, on a button that does nothing unless a script listens.
+ * @param {AimErrand} errand
+ * @param {Element} element
+ */
+function needsListener({ intent }, element) {
+  if (intent !== 'click' || hadClick() || !IS_TOP || !isYoung() || element.getRootNode() !== document)
+    return false;
+  const native =
+    'a[href]:not([href="#"]),form :is(button,input):not([type=button]),summary,label,[popovertarget],[commandfor],[form]';
+  return /^(button|link|tab|menuitem)$/.test(roleOf(element)) && !element.closest(native);
 }
 
 /**
@@ -131,9 +164,10 @@ function keyTarget() {
  * Which element gets the input and how, once it can take it.
  * @param {AimErrand} errand
  * @param {Element} target
+ * @param {boolean} patient
  * @returns {Plan | Outcome | Waiting}
  */
-function planFor(errand, target) {
+function planFor(errand, target, patient) {
   const { intent } = errand;
   if (intent === 'press') return { element: target, way: 'keys' };
   if (intent === 'hover' || intent === 'drop') return { element: target, way: 'pointer' };
@@ -157,7 +191,10 @@ function planFor(errand, target) {
     if (intent === 'uncheck' && roleOf(control) === 'radio')
       return unfit('cannot be unchecked. Check another of its group');
   }
-  if (!isEnabled(element)) return waiting('it is disabled');
+  if (!isEnabled(element) || (patient && looksDisabled(element))) {
+    if (errand.refill) leaveFilledField();
+    return waiting('it is disabled');
+  }
   switch (intent) {
     case 'fill':
     case 'type':
@@ -196,61 +233,6 @@ function textPlan(field, intent) {
   if (element.matches('input,textarea')) return { element, way: 'script' };
   if (element instanceof HTMLElement && element.isContentEditable) return { element, way: 'editor' };
   return element.matches('[aria-valuenow]') ? { element, way: 'slider' } : null;
-}
-
-/**
- * @param {Element} element
- * @param {Pattern} pattern
- * @returns {Plan | Waiting}
- */
-function selectPlan(element, pattern) {
-  const list =
-    element instanceof HTMLInputElement
-      ? element.list
-      : element instanceof HTMLSelectElement
-        ? element
-        : null;
-  if (!list) {
-    const open = element.matches('[aria-expanded=true],[role=listbox],[role=radiogroup]');
-    const shown = open && find({ by: 'option', of: idOf(element), name: null }).some(counts);
-    return { element, way: shown ? 'list' : 'dropdown' };
-  }
-  const options = nativeOptions(list, pattern);
-  if (options.length > 1)
-    return waiting(
-      `${options.length} of its options match: ${options
-        .slice(0, 5)
-        .map(({ label }) => quote(label))
-        .join(', ')}`,
-    );
-  if (options.length)
-    return options[0].matches(':disabled') ? waiting('that option is disabled') : { element, way: 'script' };
-  const labels = closestTo(
-    pattern,
-    [...list.options].map(({ label }) => label),
-  );
-  return waiting(
-    `it has no such option${labels.length ? `; the nearest: ${labels.map(quote).join(', ')}` : ''}`,
-  );
-}
-
-/**
- * The options that fit best: by their label, else by their value.
- * @param {HTMLSelectElement | HTMLDataListElement} list
- * @param {Pattern} pattern
- */
-export function nativeOptions(list, pattern) {
-  const needle = needleOf(pattern);
-  const ranked = [...list.options]
-    .filter((option) => !option.hidden)
-    .map((option) => {
-      const byValue = pattern.length === 1 && option.value === pattern[0];
-      return { option, rank: fitOf(needle, option.label) || (byValue ? 0.5 : 0) };
-    });
-  const top = ranked.reduce((rank, each) => Math.max(rank, each.rank), 0.5);
-  const best = ranked.filter(({ rank }) => rank === top).map(({ option }) => option);
-  // A list may repeat its common choices at the top.
-  return best.filter((option, index) => best.findIndex(({ value }) => value === option.value) === index);
 }
 
 /**
@@ -304,7 +286,10 @@ function hoverToReveal(errand, element) {
 function outOfReach(errand, element, cover) {
   lookIn(50);
   if (!cover) return waiting('it cannot be scrolled into view');
-  if (encloses(cover, element)) return waiting('it does not take clicks');
+  if (encloses(cover, element)) {
+    const blocker = styleOf(document.body).pointerEvents === 'none' && blockingLayer();
+    return blocker ? coveredBy(errand, blocker) : waiting('it does not take clicks');
+  }
   if (encloses(element, cover)) return waiting(`a click on it would go to ${sketch(labelOf(cover))}`);
   const layer = layerOf(cover, element);
   const part = partInView(element);

@@ -1,10 +1,12 @@
 // Form controls: what they are called, what they hold, and whether they can be used.
 
+import { otherNamesOf } from './labels.js';
 import { styleOf } from './memo.js';
-import { labelsOf, labelTexts, nameOf, placeholderOf } from './name.js';
+import { isShutOff } from './modal.js';
+import { labelsOf, nameOf } from './name.js';
 import { CONTROLS, isEditingHost, roleOf } from './role.js';
 import { visibleText } from './text.js';
-import { closest, parentOf, referencedBy, select } from './tree.js';
+import { closest, lineageOf, parentOf, select } from './tree.js';
 import { isVisible, SIGHT, sightOf } from './visibility.js';
 
 export const FIELDS =
@@ -21,54 +23,35 @@ export function isField(element) {
 }
 
 /**
- * What a field may be called besides its accessible name, best first.
- * @param {Element} field
- */
-export function otherNamesOf(field) {
-  const labels = [...labelTexts(field), ...labelTexts(field, referencedBy(field, 'aria-labelledby'))];
-  const stray = labels.length || field.hasAttribute('aria-label') ? null : strayLabelOf(field);
-  return [[...labels, ...(stray ? labelTexts(field, [stray]) : [])], [placeholderOf(field)]];
-}
-
-/**
- * A `label` that HTML ties to nothing, though it plainly belongs to this field: it names an editor in its
- * `for`, stands right before the field, or shares a box with no other field.
- * @param {Element} field
- */
-export function strayLabelOf(field) {
-  const isStray = (/** @type {Element | null} */ label) =>
-    label instanceof HTMLLabelElement && !label.control;
-  const id = field.getAttribute('id');
-  const root = /** @type {ParentNode} */ (field.getRootNode());
-  const pointing = id && !('labels' in field) && root.querySelector(`label[for="${CSS.escape(id)}"]`);
-  if (pointing) return pointing;
-  if (!field.matches('[type=checkbox],[type=radio]') && isStray(field.previousElementSibling)) {
-    return field.previousElementSibling;
-  }
-  let box = field.parentElement;
-  for (let depth = 0; box && depth < 2 && box.childElementCount < 8; depth++, box = box.parentElement) {
-    const labels = box.querySelectorAll('label');
-    if (labels.length)
-      return labels.length === 1 && isStray(labels[0]) && box.querySelectorAll(FIELDS).length === 1
-        ? labels[0]
-        : null;
-  }
-  return null;
-}
-
-/**
  * Whether the element is one that pages hide and draw anew, and its stand-in can be seen.
  * @param {Element} element
  */
 export function isRestyled(element) {
-  if (!element.matches('input[type=file],input[type=checkbox],input[type=radio],select')) return false;
-  if (labelsOf(element).some(isVisible)) return true;
   const parent = parentOf(element);
-  if (!parent) return false;
+  if (
+    !parent ||
+    !element.matches('input:is([type=file],[type=checkbox],[type=radio],[role=combobox]),select')
+  )
+    return false;
+  if (element.matches('input[role=combobox]'))
+    return (
+      element.checkVisibility({ visibilityProperty: true }) &&
+      faceOf(element) !== undefined &&
+      !isShutOff(element)
+    );
+  if (labelsOf(element).some(isVisible)) return true;
   if (element.matches('[type=file]')) return sightOf(parent) !== SIGHT.hidden || parent === document.body;
   return (
     element.checkVisibility({ visibilityProperty: true }) && isVisible(parent) && !labelsOf(element).length
   );
+}
+
+/**
+ * What is seen of a dropdown. One that cannot be typed into keeps a transparent `input` for the focus.
+ * @param {Element} dropdown
+ */
+export function faceOf(dropdown) {
+  return lineageOf(dropdown).slice(0, 3).find(isVisible);
 }
 
 /**
@@ -92,6 +75,15 @@ export function isEnabled(element) {
   return closest(element, '[aria-disabled]')?.getAttribute('aria-disabled') !== 'true';
 }
 
+/**
+ * Links cannot be disabled, so pages give them a class and ignore their clicks.
+ * @param {Element} element
+ */
+export function looksDisabled(element) {
+  const marked = ':is(.disabled,.is-disabled)';
+  return element.matches(`:is(${marked},li${marked} > *):not([aria-pressed],[aria-checked],input)`);
+}
+
 /** @param {Element} element */
 export function isReadOnly(element) {
   return element.matches('input[readonly],textarea[readonly],[aria-readonly=true],[contenteditable=false]');
@@ -105,7 +97,8 @@ export const CHECKABLES =
  * @param {Element} element
  */
 export function isChecked(element) {
-  if (element instanceof HTMLInputElement) return element.indeterminate ? null : element.checked;
+  if (element instanceof HTMLInputElement && !element.matches('[role=switch][aria-checked]'))
+    return element.indeterminate ? null : element.checked;
   const state = element.getAttribute('aria-checked') ?? element.getAttribute('aria-pressed');
   return state === 'mixed' ? null : state === 'true';
 }
@@ -138,7 +131,7 @@ export function formAround(element) {
     .slice(0, 100)
     .map((field) => [
       nameOf(field) ||
-        otherNamesOf(field).flat().find(Boolean) ||
+        Object.values(otherNamesOf(field)).flat().find(Boolean) ||
         field.getAttribute('name') ||
         roleOf(field),
       isMasked(field) ? '' : (heldBy(field) ?? ''),

@@ -1,6 +1,6 @@
 // What can be asked about a match, whichever frame it is in, and this frame's answers to its parent.
 
-import { FIELDS, heldBy, isEnabled } from './controls.js';
+import { FIELDS, heldBy, isEnabled, looksDisabled } from './controls.js';
 import { find, idOfMatch } from './find.js';
 import { throughFrame, withDoubt } from './frames.js';
 import { tell } from './host.js';
@@ -16,6 +16,10 @@ import { centreOf, partInView } from './visibility.js';
 /** @typedef {{element: string, role: string, name: string, text: string, row: string}} Label */
 
 export const ROWS = 'tr,li,[role=row],[role=listitem],article,form,dialog,[role=dialog]';
+/** How pages and icon sets mark a control that closes something and has no name. */
+const CROSSES =
+  '[class*=close i],[class*=dismiss i],[id*=close i],[data-testid*=close i],[data-dismiss],[data-bs-dismiss],' +
+  '[class$=-x],[class*=-x-mark],[class*=xmark],.fa-times';
 
 /**
  * @param {Match} match
@@ -35,7 +39,7 @@ export function detailOf({ element, far }, detail) {
     case 'label':
       return labelOf(element);
     case 'enabled':
-      return isEnabled(element);
+      return isEnabled(element) && !looksDisabled(element);
     case 'focused':
       return encloses(element, focusedElement());
     case 'inView': {
@@ -69,7 +73,7 @@ function isLinkInASentence(element) {
 export function labelOf(element) {
   const row = closest(element.parentElement, ROWS);
   const text = squeeze(visibleText(element)).slice(0, 200);
-  const closes = !text && element.matches('[class*=close i],[class*=dismiss i],[id*=close i]');
+  const closes = !text && (element.matches(CROSSES) || element.querySelector(CROSSES) !== null);
   return {
     element: anchoredIdOf(element),
     role: roleOf(element),

@@ -1,20 +1,25 @@
 // Putting values into controls, and reading them back.
 
-import { nativeOptions } from './aim.js';
-import { CHECKABLES, controlFor, FIELDS, heldBy, isChecked, isMasked, isReadOnly } from './controls.js';
+import {
+  CHECKABLES,
+  controlFor,
+  FIELDS,
+  heldBy,
+  isChecked,
+  isEnabled,
+  isMasked,
+  isReadOnly,
+} from './controls.js';
+import { nativeOptions } from './dropdown.js';
 import { quote } from './explain.js';
-import { clearFilled, noteFilled } from './filled.js';
+import { noteFilled } from './filled.js';
 import { findNear } from './find.js';
 import { admit, guardOf, isStillMeant } from './guard.js';
 import { nextFrame, pause } from './host.js';
-import { elementWithId, idOf } from './ids.js';
 import { done, lookIn, until, waiting } from './looks.js';
 import { forget } from './memo.js';
 import { isSameValue, mismatch } from './readback.js';
-import { showsWords, visibleText } from './text.js';
-import { encloses, focusedElement, parentOf, select } from './tree.js';
-import { isVisible } from './visibility.js';
-import { hasWords, needleOf } from './words.js';
+import { encloses, focusedElement } from './tree.js';
 
 /** The formats of the inputs that are set as a whole, not typed into. */
 const FORMATS = new Map(
@@ -44,11 +49,12 @@ function enterField(ticket) {
   [heldBefore, keysCounted] = [heldBy(field), 0];
   field.focus({ preventScroll: true });
   forget();
-  // The page may answer the focus by replacing the field, or by sending it elsewhere.
+  // The page may answer the focus by replacing or disabling the field, or by sending it elsewhere.
   const hasFocus =
     encloses(field, focusedElement()) ||
     (field.isContentEditable && encloses(focusedElement() ?? field, field));
-  if (!field.isConnected || (!hasFocus && !field.matches('select,[type=file]'))) return null;
+  if (!field.isConnected || !isEnabled(field) || (!hasFocus && !field.matches('select,[type=file]')))
+    return null;
   admit(guard);
   selectText(field);
   return field;
@@ -80,7 +86,14 @@ export async function enter({ ticket }) {
  * @returns {Outcome}
  */
 export function setValue({ ticket, text, option }) {
-  const aimed = guardOf(ticket)?.element;
+  const guard = guardOf(ticket);
+  const aimed = guard?.element;
+  if (guard && aimed instanceof HTMLElement && /check/.test(guard.errand.intent)) {
+    if (!isStillMeant(guard)) return done();
+    admit(guard);
+    aimed.click();
+    return done('');
+  }
   const format = aimed instanceof HTMLInputElement && FORMATS.get(aimed.type);
   if (format && text && !isWellFormed(/** @type {HTMLInputElement} */ (aimed).type, text)) {
     return { is: 'failed', why: `the field takes a value like "${format}"` };
@@ -134,6 +147,8 @@ function insert(field, data) {
   });
   if (field.dispatchEvent(before) && focusedElement() === field)
     document.execCommand(data ? 'insertText' : 'delete', false, data);
+  // Older pages check a field on this event, which the browser's own autofill sends too.
+  field.dispatchEvent(new KeyboardEvent('keyup', { key: 'Unidentified', bubbles: true, composed: true }));
 }
 
 /** @param {Element} field */
@@ -235,52 +250,4 @@ function whatIsWrong(field, intent, wanted, held) {
     held.slice(0, field.selectionStart ?? 0) === wanted &&
     field.selectionEnd === held.length;
   return (exact ? held === wanted : offered || isSameValue(wanted, held)) ? null : mismatch(wanted, held);
-}
-
-/**
- * The id of the text box that narrows an open dropdown's options down, if it has one.
- * @param {string} id The dropdown's.
- */
-export function filterBox(id) {
-  const control = elementWithId(id);
-  const candidates = [focusedElement(), control, ...(control ? select(control, 'input') : [])];
-  const box = candidates.find((each) => each?.matches('input:read-write') && isVisible(each));
-  return done(box ? idOf(box) : null);
-}
-
-/**
- * Waits until a custom dropdown shows that an option was chosen.
- * @param {{ticket: number, timeout: number, control: string, option: string, name: string, locator: Locator}} errand
- */
-export async function readChoice(errand) {
-  const needle = needleOf([errand.name]);
-  const outcome = await until(errand, () => {
-    const control = elementWithId(errand.control) ?? findNear(errand.locator)[0];
-    const option = elementWithId(errand.option);
-    if (!control) return done();
-    clearFilled(control);
-    if (
-      option?.matches('[aria-selected=true],[aria-checked=true],:checked') ||
-      (option instanceof HTMLLabelElement && option.control?.matches(':checked'))
-    )
-      return done(errand.name);
-    // A control may show a shorter form of the option, or show it in a chip beside its text box.
-    const shown = heldBy(control) || visibleText(control);
-    const isList = control.matches('[role=listbox],[role=radiogroup]');
-    const listed = (/** @type {Element} */ box) => option?.checkVisibility() && encloses(box, option);
-    const boxes =
-      control instanceof HTMLInputElement ? [parentOf(control), parentOf(control)?.parentElement] : [];
-    const chip = boxes.some((box) => box && !listed(box) && showsWords(box, needle));
-    const named =
-      !listed(control) &&
-      (hasWords(needle, shown) || (shown !== '' && hasWords(needleOf([shown]), errand.name)));
-    lookIn(20);
-    if (chip || named) return done(errand.name);
-    return waiting(
-      isList
-        ? 'the option was not marked as selected'
-        : `it shows ${quote(shown)} after the option was clicked`,
-    );
-  });
-  return outcome.is === 'late' ? { ...outcome, is: /** @type {const} */ ('failed') } : outcome;
 }

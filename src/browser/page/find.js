@@ -1,16 +1,18 @@
 // From a locator to its matches, in this document and the frames below it.
 
-import { FIELDS, isField, isRestyled, otherNamesOf, strayLabelOf } from './controls.js';
+import { FIELDS, isField, isRestyled } from './controls.js';
+import { optionsOf } from './dropdown.js';
 import { askFrame, framesIn, withoutFrames } from './frames.js';
 import { elementWithId, idOf, isLocalId } from './ids.js';
+import { borrowedLabels, otherNamesOf } from './labels.js';
 import { perLook, styleOf } from './memo.js';
 import { isShutOff, modalHiding } from './modal.js';
-import { labelsOf, nameOf, nameWithoutIcons, roughName } from './name.js';
+import { labelsOf, labelTexts, nameOf, nameWithoutIcons, roughName } from './name.js';
 import { canonicalRole, CONTROLS, roleOf, selectorForRole } from './role.js';
 import { elementsShowing, mightShowWords, showsWords, visibleText } from './text.js';
-import { byTreeOrder, closest, encloses, parentOf, referencedBy, select } from './tree.js';
+import { byTreeOrder, closest, encloses, parentOf, select } from './tree.js';
 import { SIGHT, sightOf } from './visibility.js';
-import { FIT, fitOf, mightFit, needleOf } from './words.js';
+import { FIT, fitOf, hasWords, mightFit, needleOf } from './words.js';
 
 /**
  * Every match, in flat-tree order. Those that are faint or behind a modal dialog are included: `counts`
@@ -31,7 +33,10 @@ export function find(locator, detail = 'none', scope = document, sieve) {
       const matches = find(locator.target, detail, scope, might);
       const beyond = new Set(matches.filter((match) => match.far).map((match) => match.element));
       const kept = new Set([...beyond].flatMap((frame) => havingIn(frame, matches, locator.words)));
-      return matches.filter(({ element, far }) => (far ? kept.has(far.id) : showsWords(element, needle)));
+      const showing = matches.filter(({ element, far }) =>
+        far ? kept.has(far.id) : showsWords(element, needle),
+      );
+      return locator.target.by === 'role' && showing.length > 1 ? innermost(showing, needle) : showing;
     }
     case 'nth': {
       const matches = find(locator.target, detail, scope);
@@ -45,10 +50,26 @@ export function find(locator, detail = 'none', scope = document, sieve) {
     default: {
       const near = findHere(locator, scope, sieve);
       const settledHere = locator.by === 'element' ? isLocalId(locator.id) : locator.by === 'option';
-      const far = settledHere ? [] : framesIn(scope).flatMap((frame) => findBeyond(frame, locator, detail));
+      const far = settledHere ? [] : framesIn(scope).flatMap((frame) => findInFrame(frame, locator, detail));
       return best(far.length ? inTreeOrder([...near, ...far]) : near);
     }
   }
+}
+
+/**
+ * Drops the matches that show the words only inside another, as the row of a layout table around the real one.
+ * @param {Match[]} matches In tree order.
+ * @param {import('./words.js').Needle} needle
+ */
+function innermost(matches, needle) {
+  const all = new Set(matches.map(({ element }) => element));
+  return matches.filter(({ element, far }, index) => {
+    if (far || !encloses(element, matches[index + 1]?.element ?? null)) return true;
+    return hasWords(
+      needle,
+      visibleText(element, (part) => all.has(part)),
+    );
+  });
 }
 
 /**
@@ -280,40 +301,33 @@ function nameFit(element, needle) {
 }
 
 /**
- * A label beats a placeholder, and a control beats the list that drops from it.
+ * A label beats a placeholder, which beats text nearby. A control beats the list that drops from it.
  * @param {Element} field
  * @param {import('./words.js').Needle} needle
  */
 function fieldFit(field, needle) {
-  const mayBeStray = !field.hasAttribute('aria-label') && !labelsOf(field).length;
-  if (!couldBeNamed(field, needle) && !(mayBeStray && strayLabelOf(field))) return FIT.none;
-  if (!isField(field)) return FIT.none;
-  const [labels, [placeholder]] = otherNamesOf(field);
+  if ((labelsOf(field).length && !couldBeNamed(field, needle)) || !isField(field)) return FIT.none;
+  const { labels, placeholder, caption } = otherNamesOf(field);
   const name = nameOf(field);
   const names = name && name !== placeholder ? [name, ...labels] : labels;
   const byLabel = Math.max(FIT.none, ...names.map((each) => fitOf(needle, each)));
-  // With no label at all, the placeholder is what a person reads as one.
-  const byPlaceholder = placeholder ? fitOf(needle, placeholder) : FIT.none;
-  const rank = byLabel ? byLabel + FIT.exact : byPlaceholder;
-  return rank && field.matches('[role=listbox]') ? rank - 0.5 : rank;
+  const fit = (/** @type {string} */ text) => (text ? fitOf(needle, text) : FIT.none);
+  const rank = byLabel ? byLabel + FIT.exact : fit(placeholder) || fit(caption) * 0.3;
+  return rank && field.matches('[role=listbox]') ? rank - 0.25 : rank;
 }
 
 /**
- * The options of a custom dropdown: in the list that it names, else inside it, else any that are showing.
- * @param {Element | null} control
+ * The matches in a frame. An editor that is a frame's whole body has its label outside.
+ * @param {Element} frame
+ * @param {Locator} locator
+ * @param {Detail} detail
  */
-function optionsOf(control) {
-  const selector = '[role=option],[role^=menuitem],[role=treeitem],[role=radio],input[type=radio]';
-  if (!control) return [];
-  const owners = [control, ...select(control, '[aria-controls],[aria-owns]')];
-  const lists = owners.flatMap((each) => [
-    ...referencedBy(each, 'aria-controls'),
-    ...referencedBy(each, 'aria-owns'),
-  ]);
-  const own = [...new Set([...lists, control].flatMap((list) => select(list, selector)))];
-  if (own.length || control.matches('[role=listbox],[role=radiogroup]')) return own;
-  if (lists.length) return lists.flatMap((list) => select(list, 'li'));
-  return select(document, '[role=option],[role=menu] [role^=menuitem]');
+function findInFrame(frame, locator, detail) {
+  const found = findBeyond(frame, locator, detail);
+  if (locator.by !== 'field' || found.length) return found;
+  const names = [nameOf(frame), ...labelTexts(frame, borrowedLabels(frame))];
+  const fits = names.some((name) => name && fitOf(needleOf(locator.label), name));
+  return fits ? findBeyond(frame, { by: 'css', selector: 'body:read-write' }, detail) : [];
 }
 
 /**

@@ -7,7 +7,7 @@ import { clearFilled, wipedFields } from './filled.js';
 import { findNear } from './find.js';
 import { framesIn } from './frames.js';
 import { tell } from './host.js';
-import { addViewer, changeCount, removeViewer } from './looks.js';
+import { addViewer, changeCount, done, removeViewer } from './looks.js';
 import { forget } from './memo.js';
 import { nameOf } from './name.js';
 import { noteInput } from './overlay.js';
@@ -28,6 +28,7 @@ import { start } from './watches.js';
  * @property {'aimed' | 'pressed' | 'slipped' | 'landed' | 'swallowed'} phase
  * @property {number} keys How many keys and insertions were let through.
  * @property {boolean} [intactAtBlur] It was still under the pointer when the press took the focus from a field.
+ * @property {boolean} [keptAtBlur] The filled fields still had their values then.
  * @property {Element | null} [owed] The element that a press began on, and whose click went astray.
  */
 
@@ -35,6 +36,11 @@ import { start } from './watches.js';
 let guard = null;
 let swallowingPress = false;
 let swallowingKey = false;
+let clicked = false;
+
+export function hadClick() {
+  return clicked;
+}
 
 /** Keeps the mutation observer on, so that `changeCount` can be trusted. */
 function countChanges() {}
@@ -81,11 +87,28 @@ export function standDown(ticket) {
   );
 }
 
+/** @type {Event | null} */
+let draggedOver = null;
+
+/** @param {Event} event */
+function onDragOver(event) {
+  draggedOver = event;
+}
+
+/** Whether the page has said yes to what was last dragged over it. */
+export function takesDrop() {
+  const event = draggedOver;
+  draggedOver = null;
+  const editable = event?.target instanceof Element && event.target.matches(':read-write');
+  return done(editable || Boolean(event?.defaultPrevented));
+}
+
 /** These are added before the page's scripts run, and so come before their listeners. */
 export const INPUT_LISTENERS = {
   ...{ pointerdown: onPointer, mousedown: onPointer, pointerup: onPointer, mouseup: onPointer },
   ...{ click: onPointer, auxclick: onPointer, dblclick: onPointer, contextmenu: onPointer },
   ...{ keydown: onKey, keyup: onKey, beforeinput: onKey, change: onLeavingField, blur: onLeavingField },
+  dragover: onDragOver,
 };
 
 /**
@@ -113,6 +136,7 @@ export function isStillMeant({ errand, matched, element, anchor, findable, chang
 export function admit(guard) {
   const { errand, element } = guard;
   guard.phase = 'landed';
+  clicked ||= errand.intent === 'click';
   tell('input', { ticket: errand.ticket, landed: true });
   noteInput(element, errand.locator.by === 'element');
   start(errand.arm);
@@ -162,6 +186,9 @@ function admitsPress(guard, event) {
   if (guard.phase === 'landed')
     return isHitOn(successorOf(guard) ?? guard.element, hit) || encloses(guard.element, hit);
   if (guard.phase !== 'aimed') return false;
+  // Some pages draw the element anew whenever the pointer moves.
+  const twin = !guard.element.isConnected && successorOf(guard);
+  if (twin) guard.matched = guard.element = twin;
   if (!isHitOn(guard.element, hit) || !isStillMeant(guard)) {
     refuse(guard);
     return false;
@@ -180,9 +207,12 @@ function admitsPress(guard, event) {
 function checkRelease(guard, event) {
   forget();
   const meant = guard.changes === changeCount() ? guard.element : successorOf(guard);
-  if (meant === guard.element && isHitOn(meant, elementAt(event))) {
+  if (guard.keptAtBlur && wipedFields().length) {
+    // The field has dropped or changed its text on being left, so the click would send the wrong thing.
+    return refuse(guard);
+  } else if (meant === guard.element && isHitOn(meant, elementAt(event))) {
     guard.phase = 'landed';
-  } else if (!meant || !isWithinReach(meant)) {
+  } else if (!meant || (guard.changes !== changeCount() && !isWithinReach(meant))) {
     // The press has opened a menu over it, or taken it away: it has had its effect.
     guard.phase = 'slipped';
   } else if (guard.intactAtBlur) {
@@ -220,7 +250,13 @@ function isWithinReach(element) {
 function onLeavingField(event) {
   if (guard?.phase !== 'pressed' || guard.intactAtBlur !== undefined) return;
   const [field] = event.composedPath();
-  if (field instanceof Element && field.matches(FIELDS)) guard.intactAtBlur = guard.changes === changeCount();
+  if (!(field instanceof Element && field.matches(FIELDS))) return;
+  guard.intactAtBlur = guard.changes === changeCount();
+  forget();
+  // A search box may well empty itself when one of its results is pressed.
+  const sends =
+    guard.errand.refill && guard.anchor.role === 'button' && !field.matches('[type=search],[role=searchbox]');
+  guard.keptAtBlur = sends && !wipedFields().length;
 }
 
 /** @param {Event} event */

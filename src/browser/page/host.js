@@ -5,6 +5,24 @@ export const DOCUMENT_ID = Math.random().toString(36).slice(2, 10);
 
 export const IS_TOP = window === window.top;
 
+// A sandbox that forbids scripts stops this world's timers too, but not its events.
+if (matchMedia('(scripting: none)').matches) {
+  const running = new Set();
+  let timers = 0;
+  Object.assign(globalThis, {
+    setTimeout(/** @type {() => void} */ callback, ms = 0) {
+      const id = ++timers;
+      running.add(id);
+      AbortSignal.timeout(Math.max(0, Math.ceil(ms))).addEventListener(
+        'abort',
+        () => running.delete(id) && callback(),
+      );
+      return id;
+    },
+    clearTimeout: (/** @type {number} */ id) => running.delete(id),
+  });
+}
+
 /**
  * @param {string} says
  * @param {object} [fields]

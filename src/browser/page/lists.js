@@ -1,4 +1,4 @@
-// Lists that load or draw their rows only as they are scrolled: reading all of one, and searching through them.
+// Reading all rows of a list, which may load or draw them only as it is scrolled.
 
 import { explained } from './explain.js';
 import { counts, find, findNear, validate } from './find.js';
@@ -6,37 +6,45 @@ import { withoutFrames } from './frames.js';
 import { nextFrame, onNextFrame } from './host.js';
 import { done, hasRested, lastChangeAt, look, until, waiting } from './looks.js';
 import { forget, perLook } from './memo.js';
-import { isScroller, scrollersOf, viewOf } from './reach.js';
-import { isOptional, lack, partOf } from './read.js';
+import { isOptional, isStopgap, lack, partOf } from './read.js';
+import { STRIDE, trackFor } from './scroll.js';
 import { soleTarget } from './target.js';
 import { newTraffic, traffic } from './traffic.js';
-import { select } from './tree.js';
-import { isVisible } from './visibility.js';
+import { byTreeOrder, select } from './tree.js';
+import { isVisible, partInView } from './visibility.js';
 
 const MAX_ROWS = 100_000;
-/** How long the end of a list must stay as it is, to be the end. */
-const END_QUIET = 400;
-/** The same, once the page has shown a sign of life there, such as a spinner. */
-const BUSY_END_QUIET = 2000;
-/** How far to scroll at once, as a share of the view. */
-const STRIDE = 0.8;
+/** How long a list must stay as it is to have no more rows: if no script hears of the scrolling, */
+const PLAIN_QUIET = 100;
+/** if one does, */
+const LAZY_QUIET = 1000;
+/** and once the page has shown a sign of life, such as a spinner. */
+const BUSY_QUIET = 2000;
 
 /**
- * A row, and where it was: `place` in its scroller's content, `top` in the viewport.
- * @typedef {{element: Element, source: string, place: number, top: number, height: number, cells: object}} Row
+ * A row, and where it was: `place` in its scroller's content, `start` in the viewport.
+ * @typedef {{element: Element, source: string, place: number, start: number, size: number, cells: object}} Row
  *
  * @typedef {object} Harvest
  * @property {number} ticket
- * @property {Element | null} scroller
+ * @property {import('./scroll.js').Track} track
  * @property {number} home Where the scroller stood at first.
  * @property {Row[]} passed The rows that a virtual list has taken out of the page again.
  * @property {Row[]} present
- * @property {boolean} slow The list draws late, so every stride is waited out.
- * @property {number} reachedEndAt When the scroller last moved.
+ * @property {boolean} beyond No rows came after the last, so what follows the list is passed quickly.
+ * @property {boolean} slow That has skipped rows, so every stride is waited out.
+ * @property {number} since When the scroller last moved, or rows last came.
  */
 
 /** @type {Harvest | null} */
 let harvest = null;
+/** The latest elements that the page waits to see scrolled into view. @type {WeakRef<Element>[]} */
+const sentinels = [];
+
+/** @param {EventTarget} target */
+export function noteSentinel(target) {
+  if (target instanceof Element && sentinels.push(new WeakRef(target)) > 200) sentinels.shift();
+}
 
 /**
  * Waits for a first row, and says in which documents the rows are: `null` stands for this one.
@@ -55,39 +63,47 @@ export async function locateRows(errand) {
 
 /**
  * Takes in the rows that are there and scrolls on. Resolves to all rows at the end, and to `null` before it.
- * @param {Errand & {columns: Column[]}} errand
+ * @param {Errand & {columns: Column[], hearsScrolling: boolean}} errand
  * @returns {Promise<Outcome>}
  */
 export async function harvestRows(errand) {
   for (const { locator } of errand.columns) validate(locator);
   if (harvest?.ticket !== errand.ticket) harvest = await beginHarvest(errand);
   const state = harvest;
-  const { scroller } = state;
   const fetching = newTraffic();
-  const moved = scroller !== null && state.present.length > 0 && scrollOn(state, scroller);
+  const moved = state.present.length > 0 && scrollOn(state);
   const began = performance.now();
-  let frames = 0;
-  onNextFrame(() => onNextFrame(() => ((frames = 2), look())));
+  const hasWaited = (/** @type {number} */ ms) => hasRested(state.since, Math.min(ms, errand.patience));
+  let drawn = false;
+  onNextFrame(() => onNextFrame(() => ((drawn = true), look())));
 
   return until(errand, () => {
     if (fetching()) return waiting('its next rows were still loading');
-    const rows = readRows(errand, state);
+    const elements = findNear(errand.locator);
+    if (elements.some((each) => isStopgap(each) && partInView(each)) && !hasRested(began, errand.patience))
+      return waiting('its rows were still placeholders');
+    const rows = readRows(elements, errand.columns, state);
     if (typeof rows === 'string') return waiting(rows);
-    if (rows.length && !isSameRows(rows, state.present)) {
+    if (!rows.length && state.present.length) return waiting('its rows went away');
+    if (!isSameRows(rows, state.present)) {
+      if (leavesAGap(state, rows)) {
+        if (state.beyond) goBack(state);
+        if (!hasWaited(LAZY_QUIET)) return waiting('some of its rows were missing');
+      }
       merge(state, rows);
       const tooMany = state.passed.length + rows.length > MAX_ROWS;
       return tooMany ? { is: 'failed', why: `the list has more than ${MAX_ROWS} rows` } : done();
     }
-    if (!rows.length) return waiting('its rows went away');
-    if (moved && !state.slow) return frames ? done() : waiting('the page drew no frame');
-    if (traffic.open && !hasRested(began, Math.min(BUSY_END_QUIET, errand.patience)))
-      return waiting('its next rows were still loading');
-    const stirred = lastChangeAt() > state.reachedEndAt || showsSpinner(scroller);
-    const quiet = !scroller ? 0 : Math.min(stirred ? BUSY_END_QUIET : END_QUIET, errand.patience);
-    if (!hasRested(began, quiet) || !hasRested(Math.min(traffic.changedAt, began + errand.patience), 50))
+    if (moved && state.beyond) return drawn ? done() : waiting('the page drew no frame');
+    if (traffic.open && !hasWaited(BUSY_QUIET)) return waiting('its next rows were still loading');
+    if (
+      !hasWaited(quietFor(state, errand.hearsScrolling)) ||
+      !hasRested(Math.min(traffic.changedAt, began + errand.patience), 50)
+    )
       return waiting('it had not come to rest');
+    state.beyond = !state.slow;
     if (moved) return done();
-    scroller?.scrollTo({ top: state.home, behavior: 'instant' });
+    state.track.go(state.home);
     harvest = null;
     const present = state.passed.length ? byPlace(rows) : rows;
     return done([...state.passed, ...present].map(({ cells }) => cells));
@@ -99,35 +115,46 @@ export async function harvestRows(errand) {
  * @returns {Promise<Harvest>}
  */
 async function beginHarvest({ ticket, locator }) {
-  const last = findNear(locator).at(-1);
-  const scroller =
-    (last && scrollersOf(last).find((each) => each.scrollHeight > each.clientHeight + 1)) ?? null;
-  const home = scroller?.scrollTop ?? 0;
-  if (scroller && home > 0) {
-    scroller.scrollTo({ top: 0, behavior: 'instant' });
+  const track = trackFor(findNear(locator));
+  const home = track.offset();
+  if (home > 0) {
+    track.go(0);
     await nextFrame();
     await nextFrame();
     forget();
   }
-  return { ticket, scroller, home, passed: [], present: [], slow: false, reachedEndAt: Infinity };
+  return {
+    ticket,
+    track,
+    home,
+    passed: [],
+    present: [],
+    beyond: false,
+    slow: false,
+    since: performance.now(),
+  };
 }
 
 /**
- * Brings the last known row to the top of the view, or goes on beyond it. Returns whether anything moved.
+ * Brings the last known row to the start of the view, or goes on beyond it. Returns whether anything moved.
  * @param {Harvest} state
- * @param {Element} scroller
  */
-function scrollOn(state, scroller) {
-  const from = scroller.scrollTop;
-  const { height } = viewOf(scroller);
-  const toLast = lastPlace(state.present) - height * (1 - STRIDE);
-  scroller.scrollTo({
-    top: Math.max(toLast, from + height * STRIDE * Number(toLast <= from + 1)),
-    behavior: 'instant',
-  });
-  const moved = scroller.scrollTop > from;
-  if (moved) state.reachedEndAt = performance.now();
+function scrollOn(state) {
+  // A list that has grown may only now have something to scroll.
+  if (!state.track.scrolls()) state.track = trackFor(state.present.map(({ element }) => element));
+  const { track } = state;
+  const [from, { size }] = [track.offset(), track.view()];
+  const toLast = lastPlace(state.present) - size * (1 - STRIDE);
+  track.go(toLast > from + 1 ? toLast : from + size * STRIDE);
+  const moved = track.offset() > from;
+  if (moved) state.since = performance.now();
   return moved;
+}
+
+/** @param {Harvest} state */
+function goBack(state) {
+  state.track.go(lastPlace(state.present) - state.track.view().size * (1 - STRIDE));
+  Object.assign(state, { beyond: false, slow: true, since: performance.now() });
 }
 
 /** @param {Row[]} rows */
@@ -136,38 +163,62 @@ function lastPlace(rows) {
 }
 
 /** @param {Row[]} rows */
+function firstPlace(rows) {
+  return rows.reduce((first, { place }) => Math.min(first, place), Infinity);
+}
+
+/** @param {Row[]} rows */
 function byPlace(rows) {
   return [...rows].sort((a, b) => a.place - b.place);
 }
 
-/** @param {Element | null} scroller */
-function showsSpinner(scroller) {
+/**
+ * @param {Harvest} state
+ * @param {boolean} hearsScrolling
+ */
+function quietFor({ track, present, since }, hearsScrolling) {
+  const last = present.at(-1)?.element;
+  const awaitsEnd = sentinels.some((reference) => {
+    const sentinel = reference.deref();
+    return last && sentinel?.isConnected && byTreeOrder(last, sentinel) <= 0;
+  });
+  if (!awaitsEnd && !track.scrolls()) return 0;
   const spinners =
     '[aria-busy=true],[role=progressbar]:not([aria-valuenow]),[class*=spinner],[class*=loading]';
-  return scroller !== null && select(scroller, spinners).some(isVisible);
+  if (select(track.scroller, spinners).some(isVisible)) return BUSY_QUIET;
+  if (!awaitsEnd && !hearsScrolling && track.scroller.getRootNode() === document) return PLAIN_QUIET;
+  return lastChangeAt() > since ? BUSY_QUIET : LAZY_QUIET;
 }
 
 /**
  * The rows that are in the page, or what is wrong with one of them.
- * @param {Errand & {columns: Column[]}} errand
+ * @param {Element[]} elements
+ * @param {Column[]} columns
  * @param {Harvest} state
  * @returns {Row[] | string}
  */
-function readRows({ locator, columns }, { scroller, present, passed }) {
-  const origin = scroller ? viewOf(scroller).top - scroller.scrollTop : 0;
+function readRows(elements, columns, { track, present, passed }) {
+  const origin = track.view().start - track.offset();
   const known = new Map(present.map((row) => [row.element, row]));
   const rows = [];
-  for (const element of findNear(locator)) {
-    const { top, height } = element.getBoundingClientRect();
+  for (const element of elements) {
+    const { start, size } = track.span(element.getBoundingClientRect());
     const source = element.textContent;
     const old = known.get(element)?.source === source ? known.get(element) : undefined;
     // A sticky header goes along with the view, and stays the first row.
-    const place = old && old.top === top ? old.place : top - origin;
+    const place = old && old.start === start ? old.place : start - origin;
     const cells = old?.cells ?? readCells(element, columns);
+    const isLacking = typeof cells === 'string' || Object.values(cells).every((cell) => cell === null);
+    if (isLacking && isHeaderRow(element)) continue;
     if (typeof cells === 'string') return `in row ${passed.length + rows.length + 1}, ${cells}`;
-    rows.push({ element, source, place, top, height, cells });
+    rows.push({ element, source, place, start, size, cells });
   }
-  return rows;
+  return rows.length || !elements.length || present.length ? rows : 'it had only a header';
+}
+
+/** @param {Element} row */
+function isHeaderRow(row) {
+  return row.matches(':has(> th,[role=columnheader]):not(:has(td,[role=cell],[role=gridcell])),thead > tr');
 }
 
 /**
@@ -204,7 +255,7 @@ function isSameRows(rows, others) {
     rows.every((row, index) => {
       const other = others[index];
       return (
-        Math.abs(row.place - other.place) < row.height / 2 + 1 &&
+        Math.abs(row.place - other.place) < row.size / 2 + 1 &&
         row.source.replace(/\d/g, '') === other.source.replace(/\d/g, '')
       );
     })
@@ -212,71 +263,34 @@ function isSameRows(rows, others) {
 }
 
 /**
- * Keeps the rows that have left the page above the view. Rows are told apart by their place, since a virtual
+ * Whether a virtual list shows rows that do not follow on the known ones.
+ * @param {Harvest} state
+ * @param {Row[]} rows
+ */
+function leavesAGap({ present }, rows) {
+  const known = new Set(present.map(({ cells }) => cells));
+  const fresh = rows.filter(({ cells }) => !known.has(cells));
+  const noneGone = rows.length - fresh.length === present.length;
+  const largest = rows.reduce((most, { size }) => Math.max(most, size), 0);
+  return !noneGone && fresh.length > 0 && firstPlace(fresh) > lastPlace(present) + largest * 1.9;
+}
+
+/**
+ * Keeps the rows that have left the page behind the view. Rows are told apart by their place, since a virtual
  * list reuses its elements, and two rows may read the same.
  * @param {Harvest} state
  * @param {Row[]} rows
  */
 function merge(state, rows) {
-  const { scroller, present } = state;
-  const still = new Set(rows.map(({ cells }) => cells));
-  const gone = present.filter(({ cells }) => !still.has(cells));
-  const before = new Set(present.map(({ cells }) => cells));
+  const { track, present, passed } = state;
+  const [before, still] = [present, rows].map((list) => new Set(list.map(({ cells }) => cells)));
   const fresh = rows.filter(({ cells }) => !before.has(cells));
-  const firstFresh = fresh.reduce((first, { place }) => Math.min(first, place), Infinity);
-  const tallest = rows.reduce((most, { height }) => Math.max(most, height), 0);
-  if (
-    scroller &&
-    gone.length &&
-    fresh.length &&
-    !state.slow &&
-    firstFresh > lastPlace(present) + tallest * 1.9
-  ) {
-    // The list was drawn too late for one stride, and rows were skipped.
-    state.slow = true;
-    scroller.scrollTo({ top: lastPlace(present) - viewOf(scroller).height, behavior: 'instant' });
-    return;
-  }
-  const replaced = (/** @type {Row} */ row) => row.place > firstFresh - row.height / 2;
-  while (state.passed.length && replaced(state.passed[state.passed.length - 1])) state.passed.pop();
-  if (scroller)
-    for (const row of byPlace(gone))
-      if (!replaced(row) && row.place < scroller.scrollTop) state.passed.push(row);
-  state.present = rows;
-}
-
-/**
- * Scrolls every list that could hold a missing target one stride on, or back to its top. Resolves to whether
- * anything moved.
- * @param {{locator: Locator, rewind: boolean}} errand
- */
-export async function sweep({ locator, rewind }) {
-  const anchors =
-    locator.by === 'option'
-      ? findNear({ ...locator, name: null }).slice(0, 1)
-      : locator.by === 'within'
-        ? findNear(locator.outer)
-        : [];
-  const overflows = (/** @type {Element} */ each) => each.scrollHeight > each.clientHeight + 1;
-  const inside = (/** @type {Element | Document} */ scope) =>
-    select(scope, ':not(textarea,select):has(*)').filter((each) => overflows(each) && isScroller(each));
-  const own =
-    locator.by === 'option'
-      ? anchors.flatMap((option) => scrollersOf(option).slice(0, -1).filter(overflows).slice(0, 1))
-      : anchors.flatMap((anchor) => [
-          ...(isScroller(anchor) && overflows(anchor) ? [anchor] : []),
-          ...inside(anchor),
-        ]);
-  const scrollers =
-    own.length || locator.by === 'option'
-      ? own
-      : [...inside(document), document.scrollingElement ?? document.documentElement];
-  let moved = false;
-  for (const scroller of new Set(scrollers)) {
-    const from = scroller.scrollTop;
-    scroller.scrollTo({ top: rewind ? 0 : from + viewOf(scroller).height * STRIDE, behavior: 'instant' });
-    moved ||= scroller.scrollTop !== from;
-  }
-  if (moved) await nextFrame();
-  return done(moved);
+  // A list that measures its rows moves them, so only the old places of those that stayed tell the order.
+  const stayed = byPlace(present).filter(({ cells }, index) => still.has(cells) && index > 0);
+  const border = Math.min(firstPlace(fresh), firstPlace(stayed));
+  const isBehind = (/** @type {Row} */ row) => row.place <= border - row.size / 2;
+  while (passed.length && !isBehind(passed[passed.length - 1])) passed.pop();
+  for (const row of byPlace(present.filter(({ cells }) => !still.has(cells))))
+    if (isBehind(row) && row.place < track.offset()) passed.push(row);
+  Object.assign(state, { present: rows, beyond: false, since: performance.now() });
 }

@@ -6,12 +6,20 @@ import { forget } from './memo.js';
 const STYLE_PATIENCE = 2000;
 /** How long a script gets to run once the network has nothing more for it. */
 const SCRIPT_PATIENCE = 100;
+/** How long after it is parsed a page gets to wire its buttons up. */
+const YOUTH = 3000;
 
 /** The scripts and style sheets that have loaded or failed. @type {WeakSet<EventTarget>} */
 const arrived = new WeakSet();
 /** @type {WeakMap<Element, number>} */
 let noticedAt = new WeakMap();
 let ready = false;
+let readyAt = 0;
+
+/** Whether the page may well be setting itself up still. */
+export function isYoung() {
+  return performance.now() - readyAt < YOUTH;
+}
 
 export function isReady() {
   return ready;
@@ -27,6 +35,7 @@ export function whenReady(callback) {
   const finish = () => {
     if (ready) return;
     ready = true;
+    readyAt = performance.now();
     forget();
     callback();
   };

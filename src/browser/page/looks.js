@@ -5,7 +5,7 @@ import { askAs, sendQuestions, withDoubt } from './frames.js';
 import { onNextFrame, tell } from './host.js';
 import { isReady } from './loading.js';
 import { forget } from './memo.js';
-import { discoverRoots, shadowRoots } from './tree.js';
+import { discoverRoots, select, shadowRoots } from './tree.js';
 
 /** The share of the page's time that looking may take in the long run. */
 const SHARE = 0.025;
@@ -17,6 +17,7 @@ const STORM_WINDOW = 250;
 /** How long the observer stays off before it checks whether the storm has passed. */
 const STORM_BREAK = 1000;
 const WATCHDOG = 200;
+const FURTHER_AFTER = 700;
 
 const OBSERVED = { subtree: true, childList: true, attributes: true, characterData: true };
 /** What can change the picture with no mutation. */
@@ -43,6 +44,9 @@ let looking = false;
 let tally = { since: 0, changes: 0, batches: 0 };
 let stormUntil = 0;
 let stormTold = false;
+/** @type {number | null} */
+let missedAt = null;
+let lookedFurther = false;
 let discovered = { at: -Infinity, changes: -1 };
 
 /**
@@ -147,6 +151,15 @@ function discover() {
   discoverRoots().forEach(observeRoot);
 }
 
+/** Something is missing. If it stays so, this brings out the parts of the page that are costly to get at. */
+export function lookFurther() {
+  if (!isReady() || lookedFurther || !hasRested((missedAt ??= performance.now()), FURTHER_AFTER)) return;
+  lookedFurther = true;
+  // Only the host can see into a closed root that the parser has attached.
+  tell('closedRoots');
+  for (const frame of select(document, 'iframe[loading=lazy]')) frame.setAttribute('loading', 'eager');
+}
+
 /** Something may be different. Looks as soon as the page can afford it. */
 export function changed() {
   if (!viewers.size) return;
@@ -165,6 +178,7 @@ export function changed() {
 /** A command from the host is worth looking for, whatever the page has cost so far. */
 export function grantCredit() {
   credit = BURST;
+  missedAt = null;
 }
 
 /** @param {MutationRecord[]} records */
@@ -280,6 +294,7 @@ export function until({ ticket, timeout }, step) {
 export function startOver() {
   for (const stop of [...ticketsByStop.keys()]) stop();
   discovered = { at: -Infinity, changes: -1 };
+  lookedFurther = false;
   stopObserving();
   if (viewers.size) observe();
 }

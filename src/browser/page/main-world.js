@@ -1,5 +1,6 @@
 // The only script in the page's own world. It shows the others each shadow root as it is attached, which no
-// observer reports, and which for a closed root is the one chance to get at it.
+// observer reports, and which for a closed root is the one chance to get at it. It also shows them the elements
+// that the page waits to see scrolled into view, as a list does that has more to load.
 
 const { apply } = Reflect;
 const { dispatchEvent } = EventTarget.prototype;
@@ -19,5 +20,12 @@ Element.prototype.attachShadow = new Proxy(Element.prototype.attachShadow, {
     apply(dispatchEvent, window, [new PlainEvent('rutter:root')]);
     apply(removeChild, root, [carrier]);
     return root;
+  },
+});
+
+IntersectionObserver.prototype.observe = new Proxy(IntersectionObserver.prototype.observe, {
+  apply(observe, observer, [target]) {
+    apply(observe, observer, [target]);
+    apply(dispatchEvent, target, [new PlainEvent('rutter:sentinel', { composed: true })]);
   },
 });

@@ -6,6 +6,9 @@ import { encloses, lineageOf } from './tree.js';
 
 /** An animation with more than this many milliseconds to go is judged by what it does, not waited out. */
 const LONG_ANIMATION = 3000;
+/** How long an element must keep its place. A script that moves it by a timer skips frames. */
+const REST = 32;
+const REST_AFTER_MOVING = 80;
 const MOVES =
   /^(transform|translate|scale|rotate|offset\w+|inset|top|left|right|bottom|margin|padding|(m\w\w)?[wW]idth|(m\w\w)?[hH]eight|flex|grid)/;
 /** What scripts write into `style`, frame after frame, to move something. */
@@ -17,7 +20,7 @@ const restingStyles = new WeakMap();
 
 /** Returns a test for stillness, to be called in each look. It asks for the looks that it needs. */
 export function stillnessTest() {
-  let seen = { box: '', frames: 0, at: 0 };
+  let seen = { box: '', frames: 0, at: 0, rest: 0 };
   let counting = false;
   /**
    * @param {Element} element
@@ -41,8 +44,9 @@ export function stillnessTest() {
 
     const { x, y, width, height } = element.getBoundingClientRect();
     const box = [x, y, width, height].join();
-    if (box !== seen.box) seen = { box, frames: 0, at: performance.now() };
-    if (seen.frames >= 2 && performance.now() - seen.at > 20) {
+    if (box !== seen.box)
+      seen = { box, frames: 0, at: performance.now(), rest: seen.box ? REST_AFTER_MOVING : REST };
+    if (seen.frames >= 2 && performance.now() - seen.at > seen.rest) {
       for (const each of scripted) restingStyles.set(each, each.getAttribute('style') ?? '');
       return true;
     }

@@ -51,6 +51,17 @@ export function layerOf(hit, target) {
   return isBackdrop(layer) ? (panelOver(layer, target) ?? layer) : layer;
 }
 
+/** The one fixed layer that can still be used, on a page that has switched all the rest off. */
+export function blockingLayer() {
+  const usable = select(document, CONTROLS).filter(
+    (each) => !closest(each, '[inert]') && styleOf(each).pointerEvents !== 'none' && isVisible(each),
+  );
+  const fixedAround = (/** @type {Element} */ control) =>
+    lineageOf(control).findLast((each) => styleOf(each).position === 'fixed');
+  const [layer, ...others] = new Set(usable.slice(0, 60).map(fixedAround));
+  return layer && !others.length && !layer.matches('header,nav,:has(nav)') ? layer : null;
+}
+
 /** @param {Element} layer */
 function isBackdrop(layer) {
   const { width, height } = layer.getBoundingClientRect();

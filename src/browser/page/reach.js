@@ -3,7 +3,7 @@
 import { forget, styleOf } from './memo.js';
 import { CONTROLS } from './role.js';
 import { closest, elementAt, encloses } from './tree.js';
-import { centreOf, clips, containerOf, partInView } from './visibility.js';
+import { centreOf, clips, containerOf, imageOf, partInView } from './visibility.js';
 
 /** Where to try within a box, as fractions of its width and height. */
 const SPOTS = [
@@ -136,6 +136,7 @@ function pixelIn(box, across, down) {
  * @param {Element} element
  */
 export function boxesOf(element) {
+  if (element instanceof HTMLAreaElement) return [boxOfArea(element)];
   const sized = (/** @type {DOMRectList} */ boxes) =>
     [...boxes].filter((box) => box.width && box.height).slice(0, 8);
   const own = sized(element.getClientRects());
@@ -144,6 +145,18 @@ export function boxesOf(element) {
   range.selectNodeContents(element);
   const inner = sized(range.getClientRects());
   return inner.length ? inner : [element.getBoundingClientRect()];
+}
+
+/** @param {HTMLAreaElement} area */
+function boxOfArea(area) {
+  const image = (imageOf(area) ?? area).getBoundingClientRect();
+  const numbers = (area.coords.match(/[\d.]+/g) ?? []).map(Number);
+  if (numbers.length < 3) return image;
+  const [x, y, radius] = numbers;
+  const corners = numbers.length === 3 ? [x - radius, y - radius, x + radius, y + radius] : numbers;
+  const [xs, ys] = [0, 1].map((axis) => corners.filter((_, index) => index % 2 === axis));
+  const [left, top] = [Math.min(...xs), Math.min(...ys)];
+  return new DOMRect(image.left + left, image.top + top, Math.max(...xs) - left, Math.max(...ys) - top);
 }
 
 /**

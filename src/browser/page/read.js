@@ -3,7 +3,7 @@
 import { CHECKABLES, controlFor, FIELDS, heldBy, isChecked } from './controls.js';
 import { explained, MISSING, sketch } from './explain.js';
 import { labelOf } from './details.js';
-import { done, until, waiting } from './looks.js';
+import { done, hasRested, until, waiting } from './looks.js';
 import { soleTarget } from './target.js';
 import { visibleText } from './text.js';
 import { closest, select } from './tree.js';
@@ -11,6 +11,7 @@ import { closest, select } from './tree.js';
 /** @param {Errand & {part: Part}} errand */
 export async function read(errand) {
   const { part } = errand;
+  const began = performance.now() - errand.waited;
   const outcome = await until(errand, () => {
     // An empty element has no size, but may well have the attribute or value that is asked for.
     const target = soleTarget(errand, ({ element }) => {
@@ -19,10 +20,26 @@ export async function read(errand) {
     });
     if (!(target instanceof Element))
       return isOptional(part) && target.is === 'waiting' && target.why === MISSING ? done() : target;
+    if (isStopgap(target) && !hasRested(began, errand.patience)) return waiting('it was still loading');
     const value = partOf(target, part);
     return value !== null || isOptional(part) ? done(value) : waiting(lack(target, part));
   });
   return explained(errand, outcome);
+}
+
+/**
+ * Whether the element only holds the place of what is on its way.
+ * @param {Element} element
+ */
+export function isStopgap(element) {
+  const says = /^\s*((loading|please wait)\b.{0,20}(…|\.\.\.)|loading|…|\.\.\.)\s*$/i.test(
+    element.textContent,
+  );
+  return (
+    says ||
+    closest(element, '[aria-busy=true]') !== null ||
+    (!element.textContent.trim() && element.matches('[class*=skeleton i],:has([class*=skeleton i])'))
+  );
 }
 
 /** @param {Part} part */

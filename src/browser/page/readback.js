@@ -17,8 +17,12 @@ export function isSameValue(wanted, held) {
     amountsIn(kept).includes(amountsIn(given)[0])
   )
     return true;
-  // Losing the sign or the decimal point makes it another number.
+  // Losing the sign or the decimal point makes it another number, and so does gaining a point.
   if (/^-\d+([.,]\d+)?$|^\d+[.,]\d{1,2}$/.test(given)) return false;
+  if (/^\d+$/.test(given) && isAmount(kept) && /^\D*\d+([.,' ]\d{3})*[.,]\d{1,2}\D*$/.test(kept))
+    return false;
+  // In an address, every sign counts.
+  if (/\S@\S|:\/\//.test(given)) return false;
   const bare = (/** @type {string} */ text) => text.replace(/[\s()./_+:,-]/g, '');
   if (/[^\d\s()./+:,-]/.test(given)) return bare(given) === bare(kept);
   // Digits: a phone mask may add a country code, and a date mask leading zeros.
@@ -33,7 +37,7 @@ export function isSameValue(wanted, held) {
  * One number, perhaps with a currency or unit.
  * @param {string} text
  */
-function isAmount(text) {
+export function isAmount(text) {
   return (
     /^[^\d]{0,4}\d[\d.,' ]*[^\d]{0,4}$/.test(text) &&
     !/^0\d/.test(text) &&

@@ -4,6 +4,8 @@
 declare function rutterSend(json: string): void;
 /** Whether no person can be using this browser, so that all real input is the host's. */
 declare const UNATTENDED: boolean;
+/** One of the debugger's helpers. */
+declare function getEventListeners(target: EventTarget): Record<string, unknown[]>;
 
 interface Window {
   navigation?: EventTarget;

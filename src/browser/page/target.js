@@ -3,8 +3,9 @@
 import { detailOf } from './details.js';
 import { MISSING, quote, sketch } from './explain.js';
 import { counts, find, idOfMatch, validate } from './find.js';
-import { done, lookIn, waiting } from './looks.js';
-import { describeLayer, mayYetLeave, overlayOfModal } from './overlay.js';
+import { done, lookFurther, lookIn, waiting } from './looks.js';
+import { blockingLayer, describeLayer, mayYetLeave, overlayOfModal } from './overlay.js';
+import { closest } from './tree.js';
 
 /**
  * The errand's one match in this document. Anything else is an outcome, or a reason to wait.
@@ -24,6 +25,9 @@ export function soleTarget(errand, onFaint) {
   const modal = all.find((each) => !each.faint)?.behind;
   if (modal) return obstacle(errand, overlayOfModal(modal, errand.patience));
   const [faint] = all;
+  if (!faint) lookFurther();
+  const blocker = all.length === 1 && closest(faint.element, '[inert]') && blockingLayer();
+  if (blocker) return coveredBy(errand, blocker);
   if (all.length !== 1 || !onFaint || faint.behind) return waiting(MISSING);
   return (faint.far ? farOutcome(faint.far) : onFaint(faint)) ?? waiting(MISSING);
 }

@@ -13,8 +13,11 @@ export function isVisible(element) {
 
 /** @type {(element: Element) => number} */
 export const sightOf = perLook((element) => {
+  if (element instanceof HTMLAreaElement) {
+    const image = imageOf(element);
+    return image ? sightOf(image) : SIGHT.hidden;
+  }
   if (!element.checkVisibility({ visibilityProperty: true })) {
-    if (element instanceof HTMLAreaElement) return SIGHT.hidden;
     return styleOf(element).display === 'contents' ? sightOfContent(element) : SIGHT.hidden;
   }
   const box = element.getBoundingClientRect();
@@ -24,6 +27,11 @@ export const sightOf = perLook((element) => {
   if (!box.width || !box.height) return Math.max(SIGHT.faint, sightOfContent(element));
   return element.checkVisibility({ opacityProperty: true }) ? SIGHT.seen : SIGHT.faint;
 });
+
+/** @param {HTMLAreaElement} area */
+export function imageOf(area) {
+  return document.querySelector(`img[usemap="#${CSS.escape(area.closest('map')?.name ?? '')}"]`);
+}
 
 /** @param {Element} element */
 function sightOfContent(element) {

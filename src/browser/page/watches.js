@@ -12,6 +12,7 @@ import {
   hasRested,
   lastChangeAt,
   look,
+  lookFurther,
   lookIn,
   removeViewer,
   until,
@@ -19,7 +20,7 @@ import {
 } from './looks.js';
 import { overlayOfModal } from './overlay.js';
 import { newTraffic, traffic } from './traffic.js';
-import { lineageOf } from './tree.js';
+import { lineageOf, shadowRoots } from './tree.js';
 import { fitOf, matchesWhole, needleOf } from './words.js';
 
 /** How long the page and the network must rest to be idle. */
@@ -42,7 +43,7 @@ const HIDDEN_PATIENCE = 5000;
  * @property {{digest: string, since: number, steps: number}} [candidate] What `changes` may settle on.
  * @property {() => boolean} [fetching]
  * @property {string} [maskedBy]
- * @property {() => void} [listener]
+ * @property {AbortController} [listening]
  */
 
 /** @type {Map<number, Watch>} */
@@ -93,7 +94,7 @@ export function inherit(armed) {
 export function unwatch(ids = [...watches.keys()]) {
   for (const id of ids) {
     const watch = watches.get(id);
-    if (watch?.listener) removeEventListener(String(watch.probe.of), watch.listener, true);
+    watch?.listening?.abort();
     watches.delete(id);
   }
   if (!watches.size) removeViewer(judgeAll);
@@ -140,8 +141,13 @@ function add({ id, probe }, phase) {
   watches.set(id, watch);
   if (probe.kind !== 'pageEvent') addViewer(judgeAll);
   else if (phase !== 'staged') {
-    watch.listener = () => tell('readings', { readings: [[id, true]] });
-    addEventListener(probe.of, watch.listener, true);
+    const { signal } = (watch.listening = new AbortController());
+    // An event may stay inside its shadow root.
+    for (const root of [window, ...shadowRoots()]) {
+      const hear = (/** @type {Event} */ { composed }) =>
+        (root === window || !composed) && tell('readings', { readings: [[id, true]] });
+      root.addEventListener(probe.of, hear, { capture: true, signal });
+    }
   }
   return watch;
 }
@@ -246,6 +252,7 @@ function urlForms() {
  */
 function anyCounts(watch, matches) {
   if (matches.some(counts)) return true;
+  if (watch.probe.kind === 'visible' && !matches.length) lookFurther();
   const modal = matches.find((match) => !match.faint)?.behind;
   if (!modal) watch.maskedBy = undefined;
   else if (watch.id && watch.phase === 'live' && isReady()) {

@@ -162,7 +162,9 @@ function trimBack(text) {
  */
 function startsWord(text, at) {
   const insideNumber = /\d/.test(text[at]) && /(\d[.,-]|(^| )-)$/.test(text.slice(Math.max(0, at - 2), at));
-  return !insideNumber && !joins(text[at - 1], text[at]);
+  // "INV-1" is not in "SUB-INV-1".
+  const insideCode = text[at - 1] === '-' && /^\w-[^\s\d]*\d/.test(text.slice(Math.max(0, at - 2), at + 20));
+  return !insideNumber && !insideCode && !joins(text[at - 1], text[at]);
 }
 
 /**
@@ -170,6 +172,12 @@ function startsWord(text, at) {
  * @param {number} end
  */
 function endsWord(text, end) {
+  // "INV-1" is not in "INV-1/2", though "1" is in "1/2".
+  if (
+    /^\d\/\d/.test(text.slice(end - 1, end + 2)) &&
+    /[^\s\d]\d+$/.test(text.slice(Math.max(0, end - 20), end))
+  )
+    return false;
   return !/^\d([.,]\d|-\w)/.test(text.slice(end - 1, end + 2)) && !joins(text[end - 1], text[end]);
 }
 

@@ -8,13 +8,15 @@ use tokio::time::Instant;
 
 use super::Job;
 use super::input::Mouse;
-use crate::browser::tab::{Document, Outcome, Point};
+use crate::browser::tab::{Document, Evaluated, Outcome, Point, listener_test};
 use crate::model::{Aim, Hitch, Pattern};
 
 /// How long a frame may wait for its element, before the top document chooses again.
 const FRAME_TURN: Duration = Duration::from_millis(500);
 /// After a permit that took longer than this, the target is looked at again.
 const STALE_AFTER: Duration = Duration::from_millis(100);
+/// No event tells that a listener has been added, so a button that has none is looked at this often.
+const WIRING_TURN: Duration = Duration::from_millis(25);
 const MAX_REFILLS: u32 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -90,6 +92,8 @@ struct Found {
     way: Way,
     point: Option<Point>,
     element: String,
+    /// A click on it does nothing unless a script listens, and the page may not have got that far.
+    bare: bool,
     aim: Aim,
 }
 
@@ -224,6 +228,17 @@ impl Job<'_> {
             quest.after_scripts = true;
             return Ok(Err(Outcome::Gone));
         }
+        if found.bare
+            && !patience.is_zero()
+            && let Some(Point { x, y }) = found.point
+            && !self.is_listened_to(&document, json!({ "x": x, "y": y })).await
+        {
+            self.cancellable(core.until(WIRING_TURN, |_| None::<()>)).await?;
+            return Ok(Err(Outcome::Gone));
+        }
+        if quest.refill && self.recall_filled(&document) {
+            return Ok(Err(Outcome::Gone));
+        }
         if quest.refill
             && let Some(tickets) = self.wiped_elsewhere(&document).await?
         {
@@ -235,6 +250,15 @@ impl Job<'_> {
         };
         let Found { way, element, aim, .. } = found;
         Ok(traced.map(|(mouse, in_tab)| Target { document, way, element, aim, mouse, in_tab }))
+    }
+
+    /// Whether the top document listens for clicks at a point or, with `null`, for scrolling. In doubt, it does.
+    pub(super) async fn is_listened_to(&self, top: &Document, point: Value) -> bool {
+        let params =
+            json!({ "expression": listener_test(&point), "includeCommandLineAPI": true, "silent": true });
+        let evaluated =
+            top.session.call_within::<Evaluated>("Runtime.evaluate", params, self.patience()).await;
+        !evaluated.is_ok_and(|it| it.into_value() == Ok(json!(false)))
     }
 
     /// Carries a point of a document up through its ancestors, each of which may have something over it.
@@ -338,8 +362,9 @@ impl Job<'_> {
     async fn fill_again(&mut self, quest: &mut Quest, tickets: &[u64]) -> Result<(), Hitch> {
         quest.refills += 1;
         if quest.refills > MAX_REFILLS {
-            let why =
-                format!("the page wiped a filled field again after it was refilled {MAX_REFILLS} times");
+            let why = format!(
+                "the page wiped or changed a filled field again after it was refilled {MAX_REFILLS} times"
+            );
             return Err(Hitch::Failed(self.core.with_address(&why)));
         }
         let began = Instant::now();

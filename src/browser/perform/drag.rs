@@ -1,7 +1,9 @@
 //! Dragging, both where the page follows the mouse itself and where it uses HTML drag and drop.
 
+use std::time::Duration;
+
 use chromiumoxide::cdp::browser_protocol::input::SetInterceptDragsParams;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Job;
 use super::aim::{Intent, Target};
@@ -13,6 +15,9 @@ use crate::model::{Hitch, Locator};
 const NUDGES: [f64; 2] = [6.0, 12.0];
 /// Sortable lists and sliders follow the pointer on its way, and not only at its end.
 const STEPS: u32 = 4;
+const OVERSHOOT: f64 = 2.0;
+/// Pages swallow clicks for a moment after a drag, lest its own release count as one.
+const AFTERMATH: Duration = Duration::from_millis(80);
 
 impl Job<'_> {
     pub(super) async fn drag(&mut self, from: &Locator, to: &Locator) -> Result<(), Hitch> {
@@ -35,6 +40,7 @@ impl Job<'_> {
         }
         intercept(false);
         dropped?;
+        tokio::time::sleep(AFTERMATH).await;
         self.settle(&source.document, None).await.map(drop)
     }
 
@@ -48,15 +54,20 @@ impl Job<'_> {
         }
         self.call_after_input(&source.document, "drawn", json!({})).await?;
         // A place to drop may show up, or move, only once the drag has begun.
-        let goal = self.aim(&mut self.quest(to, Intent::Drop)).await?;
+        let mut goal = self.aim(&mut self.quest(to, Intent::Drop)).await?;
+        // A list puts an item behind another only once it has passed that one's middle.
+        let (across, down) = (goal.in_tab.x - source.in_tab.x, goal.in_tab.y - source.in_tab.y);
+        if across.abs() > down.abs() {
+            goal.in_tab.x += OVERSHOOT.copysign(across);
+        } else {
+            goal.in_tab.y += OVERSHOOT.copysign(down);
+        }
         let dragged = self.core.state().effects.dragged.clone();
         if let Some(data) = dragged {
-            let mouse = Mouse::new(&self.core.session, goal.in_tab);
-            for kind in ["dragEnter", "dragOver", "dragOver", "drop"] {
-                mouse.drag(kind, &data).await?;
-                self.call_after_input(&goal.document, "drawn", json!({})).await?;
-            }
-            return Ok(());
+            let taken = self.drop_on(&goal, &data).await?;
+            return taken
+                .then_some(())
+                .ok_or_else(|| Hitch::Failed("the place to drop it does not take it".into()));
         }
         // The pointer stays with the frame that it was pressed in.
         let start = mouse.point;
@@ -73,6 +84,19 @@ impl Job<'_> {
         // Some pages only ask what is under the pointer on the move after the one that got there.
         mouse.pull().await?;
         mouse.let_go().await
+    }
+
+    /// Brings what HTML drag and drop carries over a target, and lets go if the page takes it there.
+    pub(super) async fn drop_on(&mut self, goal: &Target, data: &Value) -> Result<bool, Hitch> {
+        let mouse = Mouse::new(&self.core.session, goal.in_tab);
+        for kind in ["dragEnter", "dragOver", "dragOver"] {
+            mouse.drag(kind, data).await?;
+            self.call_after_input(&goal.document, "drawn", json!({})).await?;
+        }
+        let taken = self.call_after_input(&goal.document, "takesDrop", json!({})).await?.value()?;
+        mouse.drag(if taken { "drop" } else { "dragCancel" }, data).await?;
+        self.call_after_input(&goal.document, "drawn", json!({})).await?;
+        Ok(taken)
     }
 
     /// Ends a drag that has nowhere to go.

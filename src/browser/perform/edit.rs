@@ -38,20 +38,37 @@ impl Job<'_> {
         if let Gesture::Select(_, option) = gesture {
             quest.option = Some(option.clone());
         }
-        let (target, outcome) = loop {
+        let (target, outcome, requests) = loop {
             let target = self.acquire(&mut quest).await?;
+            let requests = self.core.network.open_requests();
             if let Some(outcome) = self.work(&mut quest, &target, text).await? {
-                break (target, outcome);
+                break (target, outcome, requests);
             }
         };
         // The change has sent the page on, and there is nothing left to read.
         let held: Option<String> = if matches!(outcome, Outcome::Gone) { None } else { outcome.value()? };
+        if intent == Intent::Select && self.core.state().effects.navigated.is_empty() {
+            // A choice often fetches the options of the next list, which still shows those of the last choice.
+            let fetched = |_: &mut _| (self.core.network.open_requests() <= requests).then_some(());
+            self.core.until(self.read_back_time(), fetched).await?;
+        }
 
         let mut state = self.core.state();
         let mut filled = std::mem::take(&mut state.filled);
-        filled.retain(|it| it.ticket != self.ticket && state.is_current(&it.document));
-        let Target { document, aim, .. } = target;
-        filled.push(Filled { ticket: self.ticket, gesture: gesture.clone(), document, origin: aim.origin });
+        filled.retain(|it| {
+            it.ticket != self.ticket
+                && (state.is_current(&it.document) || it.url.as_ref() == Some(&state.url))
+        });
+        let repeatable =
+            state.effects.navigated.is_empty() && held.as_deref() != Some("") && !text.ends_with('\n');
+        filled.push(Filled {
+            ticket: self.ticket,
+            gesture: gesture.clone(),
+            document: target.document,
+            origin: target.aim.origin,
+            url: repeatable.then(|| state.url.clone()),
+            record: json!({ "ticket": self.ticket, "locator": locator, "after": held }),
+        });
         state.filled = filled;
         // A mask may have made of a secret something that is no longer recognised as one.
         let secret = lock(&self.tab.context.tabs().secrets).iter().any(|secret| text.contains(secret));
@@ -155,6 +172,20 @@ impl Job<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Tells a page that has loaded itself again what had been filled in. Says whether there was anything.
+    pub(super) fn recall_filled(&self, document: &Document) -> bool {
+        let state = &mut *self.core.state();
+        let mut any = false;
+        for filled in &mut state.filled {
+            let is_replaced = filled.document.frame == document.frame && filled.document.id != document.id;
+            if is_replaced && filled.url.as_ref() == Some(&state.url) {
+                document.post("recall", &filled.record);
+                (filled.document, any) = (document.clone(), true);
+            }
+        }
+        any
     }
 
     /// The gestures that the page has undone in other documents than the one that is about to get input.

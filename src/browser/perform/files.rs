@@ -10,7 +10,7 @@ use tokio::io::AsyncReadExt;
 use super::Job;
 use super::aim::{Intent, Way};
 use crate::browser::Context;
-use crate::browser::tab::Download;
+use crate::browser::tab::{Download, State};
 use crate::model::{Hitch, Locator};
 
 impl Job<'_> {
@@ -44,9 +44,17 @@ impl Job<'_> {
                     break (target.document, session, json!({ "objectId": object }));
                 }
             } else if self.click_once(&mut quest, &target, None).await?.is_some() {
-                let chooser =
-                    self.core.until(self.order.timeout, |state| state.effects.chooser.take()).await?;
-                let why = "the click opened no file chooser";
+                let core = self.core;
+                let opened = |limit| core.until(limit, |state| state.effects.chooser.take());
+                let mut chooser = opened(self.read_back_time()).await?;
+                if chooser.is_none() {
+                    let files = json!({ "items": [], "files": [file], "dragOperationsMask": 1 });
+                    if self.drop_on(&target, &files).await? {
+                        return self.settle(&target.document, None).await.map(drop);
+                    }
+                    chooser = opened(self.order.timeout - self.read_back_time()).await?;
+                }
+                let why = "the click opened no file chooser, and no file can be dropped there";
                 let (session, node) = chooser.ok_or_else(|| Hitch::TimedOut(self.core.with_address(why)))?;
                 break (target.document, session, json!({ "backendNodeId": node }));
             }
@@ -77,7 +85,7 @@ impl Job<'_> {
             return Err(cannot(
                 "download to",
                 path,
-                "a web page came in place of the file. Has the login ended?",
+                "a web page or an error came in place of the file. Has the login ended?",
             ));
         }
         tokio::fs::rename(&arrived, &file).await.map_err(failed)
@@ -86,12 +94,15 @@ impl Job<'_> {
     async fn fetch_file(&mut self, locator: &Locator) -> Result<Download, Hitch> {
         let (core, timeout) = (self.core, self.order.timeout);
         let moves = core.state().moves;
+        let old_popup = core.state().popup.as_ref().map(|popup| popup.top.clone());
         self.click(locator, Intent::Click).await?;
-        let began = core.until(timeout, |state| match state.effects.download.clone() {
-            Some(download) => Some(Ok(download)),
-            None => {
-                state.ready_document(&core.top).filter(|_| state.moves > moves && !state.by_post).map(Err)
-            }
+        let shown = |state: &State, top: &str| state.ready_document(top).filter(|_| !state.by_post).map(Err);
+        let began = core.until(timeout, |state| match (state.effects.download.clone(), &state.popup) {
+            (Some(download), _) => Some(Ok(download)),
+            (None, Some(popup)) if Some(&popup.top) != old_popup.as_ref() => Some(popup.state())
+                .filter(|state| state.moves > 0)
+                .and_then(|state| shown(&state, &popup.top)),
+            _ => shown(state, &core.top).filter(|_| state.moves > moves),
         });
         let mut download = match began.await? {
             Some(Ok(download)) => Some(download),
@@ -148,9 +159,14 @@ async fn is_unwanted_page(arrived: &Path, suggested_name: &str, wanted: &Path) -
     let mut start = Vec::new();
     tokio::fs::File::open(arrived).await?.take(4096).read_to_end(&mut start).await?;
     let start = String::from_utf8_lossy(&start).trim_start_matches('\u{feff}').trim_start().to_lowercase();
-    let looks_like_page = start.starts_with('<')
-        && ["<!doctype html", "<html", "<head>", "<body", "<form"].iter().any(|tag| start.contains(tag))
-        && !(start.starts_with("<?xml") || start.starts_with("<svg"));
+    let is_page =
+        ["<!doctype html", "<html", "<head>", "<body", "<form"].iter().any(|tag| start.contains(tag))
+            && !(start.starts_with("<?xml") || start.starts_with("<svg"));
+    // No file of these kinds starts like markup or JSON.
+    let is_foreign =
+        matches!(wanted.as_str(), "pdf" | "csv" | "zip" | "xlsx" | "docx" | "png" | "jpg" | "jpeg");
+    let looks_like_page =
+        start.starts_with('<') && (is_page || is_foreign) || is_foreign && start.starts_with("{\"");
     // Many portals export a table as HTML under the name of an office file.
     let is_export =
         matches!(wanted.as_str(), "xls" | "doc") && wanted == suggested && start.contains("<table");

@@ -55,8 +55,10 @@ impl Job<'_> {
             };
             let replaced = || Hitch::TimedOut("the page was replaced while its list was being read".into());
             let document = document.ok_or_else(replaced)?;
-            let errand =
-                self.errand(&quest, self.order.timeout, json!({ "locator": locator, "columns": columns }));
+            let hears =
+                *document.frame != *self.core.top || self.is_listened_to(&document, Value::Null).await;
+            let extra = json!({ "locator": locator, "columns": columns, "hearsScrolling": hears });
+            let errand = self.errand(&quest, self.order.timeout, extra);
             loop {
                 match self.call(&document, "harvestRows", &errand, self.order.timeout).await? {
                     Outcome::Gone => return Err(replaced()),

@@ -1,5 +1,6 @@
 //! Commands to the page scripts of one document, and how they turn out.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -14,6 +15,7 @@ use crate::model::{Hitch, Overlay};
 
 /// How much longer than its own limit a command may take, on a busy page.
 const GRACE: Duration = Duration::from_secs(5);
+const MAX_CLOSED_NODES: usize = 2000;
 
 /// One document of one frame.
 #[derive(Clone, Debug)]
@@ -113,6 +115,37 @@ impl Document {
     pub async fn object(&self, element: &str) -> Result<Option<String>, Fault> {
         let params = self.params("element", json!({ "value": element }), false);
         Ok(self.session.call::<Evaluated>("Runtime.callFunctionOn", params).await?.result.object_id)
+    }
+
+    /// Hands the page scripts a node of each closed shadow root.
+    pub(super) async fn show_closed_roots(&self) -> Result<(), Fault> {
+        let snapshot: Value =
+            self.session.call("DOMSnapshot.captureSnapshot", json!({ "computedStyles": [] })).await?;
+        let list =
+            |value: &Value| Vec::from_iter(value.as_array().into_iter().flatten().filter_map(Value::as_i64));
+        let is =
+            |index: Option<i64>, text: &str| index.is_some_and(|it| snapshot["strings"][it as usize] == text);
+        let documents = snapshot["documents"].as_array().into_iter().flatten();
+        for nodes in documents.filter(|it| is(it["frameId"].as_i64(), &self.frame)).map(|it| &it["nodes"]) {
+            let roots = &nodes["shadowRootType"];
+            let closed = list(&roots["index"]).into_iter().zip(list(&roots["value"]));
+            let mut parents = HashSet::new();
+            for (index, _) in closed.filter(|(_, kind)| is(Some(*kind), "closed")) {
+                if parents.len() < MAX_CLOSED_NODES
+                    && parents.insert(nodes["parentIndex"][index as usize].as_i64())
+                {
+                    let node = &nodes["backendNodeId"][index as usize];
+                    let params = json!({ "backendNodeId": node, "executionContextId": self.world.number });
+                    let Ok(node) = self.session.call::<Value>("DOM.resolveNode", params).await else {
+                        continue;
+                    };
+                    let object = json!({ "objectId": node["object"]["objectId"] });
+                    self.session.tell("Runtime.callFunctionOn", self.params("rootOf", object.clone(), true));
+                    self.session.tell("Runtime.releaseObject", object);
+                }
+            }
+        }
+        Ok(())
     }
 
     fn send(&self, command: &str, errand: impl Serialize, limit: Duration) -> Reply<Evaluated> {

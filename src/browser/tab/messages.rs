@@ -47,6 +47,8 @@ enum Message {
         landed: bool,
     },
     Storm,
+    /// Are there closed shadow roots that no script attached?
+    ClosedRoots,
     /// Which frame does this element hold?
     Link {
         element: String,
@@ -95,6 +97,7 @@ impl Core {
             }
             Message::Input { landed } => state.effects.landed = Some(landed),
             Message::Storm => self.notify(Notice::Storm { tab: state.id }),
+            Message::ClosedRoots => drop(tokio::spawn(async move { document.show_closed_roots().await })),
             Message::Link { element } => drop(tokio::spawn(self.clone().link(document, element))),
             Message::Ask { frame: child, questions } => {
                 let child_frame = state.frames.get_mut(child.as_str())?;

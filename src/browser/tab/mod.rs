@@ -19,6 +19,7 @@ use tokio::time::{Instant, timeout};
 
 pub(super) use self::document::{Document, Evaluated, Outcome, Point, new_ticket};
 pub(super) use self::registry::Tabs;
+pub(super) use self::scripts::listener_test;
 pub(super) use self::state::{Download, Fate, Filled, State};
 pub(super) use self::watches::Armed;
 use super::network::Network;

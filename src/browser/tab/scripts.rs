@@ -13,9 +13,10 @@ macro_rules! modules {
 
 /// `memo` has to come before those that make caches, and `agent`, which starts it all, last.
 const MODULES: &[&str] = &modules![
-    "host" "memo" "tree" "ids" "role" "name" "words" "visibility" "text" "modal" "controls" "frames" "find"
-    "details" "loading" "looks" "traffic" "watches" "motion" "overlay" "reach" "explain" "target" "filled"
-    "guard" "aim" "readback" "edit" "read" "lists" "conceal" "survey" "agent"
+    "host" "memo" "tree" "ids" "role" "name" "words" "visibility" "text" "modal" "controls" "labels"
+    "dropdown" "frames" "find" "details" "loading" "looks" "traffic" "watches" "motion" "overlay" "reach"
+    "explain" "target" "filled" "guard" "aim" "readback" "edit" "read" "scroll" "lists" "conceal" "survey"
+    "agent"
 ];
 
 /// The script for the isolated world.
@@ -27,6 +28,14 @@ pub(super) fn agent(unattended: bool) -> String {
 /// The script for the page's own world.
 pub(super) fn main_world() -> String {
     format!("(() => {})()", join(&modules!["main-world"]))
+}
+
+/// An expression for the page's own world; see `listeners.js`.
+pub(in crate::browser) fn listener_test(point: &serde_json::Value) -> String {
+    format!(
+        "(() => {})()",
+        join(&[include_str!("../page/listeners.js"), &format!("return isListenedTo({point});")])
+    )
 }
 
 /// Makes one function body of modules, by dropping their imports and exports. In its strict inner block, a name

@@ -84,6 +84,10 @@ pub(in crate::browser) struct Filled {
     pub gesture: Gesture,
     pub document: Document,
     pub origin: String,
+    /// The tab's address, unless the gesture itself sent the page on.
+    pub url: Option<String>,
+    /// What a later document needs to tell whether it has kept the value.
+    pub record: Value,
 }
 
 #[derive(Default)]
