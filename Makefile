@@ -1,4 +1,4 @@
-.PHONY: chaos demo test test-apps test-scxml tools
+.PHONY: chaos demo test test-apps test-miniwob test-scxml tools
 
 # Runs the bundled forum workflow in a real browser.
 demo: tools
@@ -15,9 +15,15 @@ test-scxml:
 	SCXML_CASES=target/scxml/package/test cargo test --workspace --test suite machine::scxml -- --ignored
 
 # Runs the Gitea and MediaWiki workflows against the real apps, and checks what each app stored.
+# It also compares our accessible names with Chromium's on their pages.
 test-apps: tools
 	cargo build --release
 	scripts/apps/test.sh
+
+# Plays MiniWoB++ tasks, judged by their own rewards. pip fetches them.
+test-miniwob: tools
+	cargo build --release
+	scripts/miniwob.sh
 
 # Runs the expense workflow 500 times under random faults and kills, and checks what the site stored.
 chaos: tools

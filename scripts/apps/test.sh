@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Runs each real app's workflow many times against a fresh server, and judges each run by the app's database.
+# Then compares our roles and names with Chromium's on the app's pages.
 #
 #   scripts/apps/test.sh [gitea] [mediawiki]
 #
@@ -13,6 +14,7 @@ runs=${RUNS:-20}
 rutter=${RUTTER:-${CARGO_TARGET_DIR:-$root/target}/release/rutter}
 [ $# -gt 0 ] || set -- gitea mediawiki
 have "$rutter" || fail "There is no $rutter. Build it with \`cargo build --release\`."
+have node || install_packages nodejs
 for tool in curl perl sqlite3; do
   have "$tool" || install_packages "$tool"
 done
@@ -60,6 +62,18 @@ wanted_mediawiki() {
   echo "Pilot$1|Sheltered from the west.//Good holding & no swell at Île Verte."
 }
 
+names_gitea() {
+  compare_names /user/login owner1 / /repo/create /explore/repos /user/settings /owner1 \
+    /owner1/charts{,/issues,/issues/new,/issues/1,/settings}
+}
+
+names_mediawiki() {
+  compare_names /index.php?title=Special:UserLogin Pilot1 \
+    /index.php?title={Main_Page,Anchorage_1{,'&action='{edit,history}},Special:{CreateAccount,Preferences,RecentChanges,Search,SpecialPages}}
+}
+
+compare_names() { node "$root/scripts/apps/names.mjs" "$site" "$@"; }
+
 run_workflow() { "$rutter" run "$root/workflows/$1.ron" -i "site=$site" --json "${@:2}" </dev/null; }
 
 query() { sqlite3 -init /dev/null -readonly -list -noheader -cmd '.timeout 10000' "$work/$app/app.sqlite" "$1"; }
@@ -104,9 +118,10 @@ for app in "$@"; do
         "stored: $stored" "wanted: $wanted"
     fi
   done
+  "names_$app" || names_differ=yes
   stop_server
 done
 
 echo "$passed passed, $failed failed"
-[ "$failed" = 0 ] || fail "The logs, journals and databases are in $work"
+[ "$failed" = 0 ] && [ -z "${names_differ:-}" ] || fail "The logs, journals and databases are in $work"
 rm -rf "$work"
