@@ -27,6 +27,9 @@ async fn reaches_what_is_out_of_view() {
     ] {
         check(&browser, &html, [click("Go")], &["true"]).await;
     }
+    let spacer = "<style>a::before { content: 'Code'; visibility: hidden }</style><a style='cursor: pointer'>Code</a>\
+        <script>onclick = (event) => note(event.target.localName)</script>";
+    check(&browser, spacer, [Gesture::Click(named("link", "Code"))], &["a"]).await;
     let wrapped = "<p style='width: 8em; font-family: monospace'>aaaaaaaa <a href=# onclick='note(1)'>bb cc</a> dddddddd";
     check(&browser, wrapped, [Gesture::Click(named("link", "bb cc"))], &["1"]).await;
     let row = "<li onclick='note(event.target.localName)' style='text-align: center; padding: 0 9px'>\

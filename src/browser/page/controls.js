@@ -1,6 +1,6 @@
 // Form controls: what they are called, what they hold, and whether they can be used.
 
-import { otherNamesOf } from './labels.js';
+import { otherNameOf } from './labels.js';
 import { styleOf } from './memo.js';
 import { isShutOff } from './modal.js';
 import { labelsOf, nameOf } from './name.js';
@@ -130,10 +130,7 @@ export function formAround(element) {
     .filter((field) => !field.matches('[type=radio]:not(:checked),[role=radiogroup]'))
     .slice(0, 100)
     .map((field) => [
-      nameOf(field) ||
-        Object.values(otherNamesOf(field)).flat().find(Boolean) ||
-        field.getAttribute('name') ||
-        roleOf(field),
+      nameOf(field) || otherNameOf(field) || field.getAttribute('name') || roleOf(field),
       isMasked(field) ? '' : (heldBy(field) ?? ''),
     ]);
 }

@@ -29,6 +29,14 @@ export function otherNamesOf(field) {
 }
 
 /**
+ * The best of the other names.
+ * @param {Element} field
+ */
+export function otherNameOf(field) {
+  return Object.values(otherNamesOf(field)).flat().find(Boolean);
+}
+
+/**
  * The labels of the component that the element is part of, or of the hidden field that an editor stands in for.
  * @param {Element} element
  * @returns {Element[]}

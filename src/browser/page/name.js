@@ -128,11 +128,23 @@ function alternative(element, walk) {
   if (value !== null) return value;
   const label = element.getAttribute('aria-label')?.trim() || (role !== 'none' && nativeLabel(element, walk));
   if (label) return label;
+  if (element.matches('img[alt=""]')) return '';
+  if (!isRoot && !walk.referenced && standsApart(role, walk.root)) return '';
 
   const fromContent = isRoot && !walk.referenced ? takesNameFromContent(role) : true;
   const content = fromContent ? contentOf(element, walk) : '';
   if (content.trim()) return content;
   return element.getAttribute('title') || (isRoot && placeholderOf(element)) || content;
+}
+
+/**
+ * Whether a part is no part of its holder's name, as a submenu or a branch is not.
+ * @param {string} role
+ * @param {Element} holder
+ */
+function standsApart(role, holder) {
+  const isBranch = role === 'group' && roleOf(holder) === 'treeitem';
+  return isBranch || (/^(form|menu|tree|dialog)$/.test(role) && takesNameFromContent(roleOf(holder)));
 }
 
 /** @param {Element} element */
@@ -143,6 +155,7 @@ function labellingElements(element) {
 
 /** @param {Element} element */
 export function placeholderOf(element) {
+  if (element.matches('[type=date],[type=time],[type=datetime-local],[type=month],[type=week]')) return '';
   const own = element.getAttribute('placeholder') ?? element.getAttribute('aria-placeholder');
   return own ?? (isEditingHost(element) ? element.getAttribute('data-placeholder') : null) ?? '';
 }
@@ -243,7 +256,7 @@ function contentOf(element, walk) {
 function generated(element, pseudo) {
   const style = getComputedStyle(element, pseudo);
   const { content } = style;
-  if (!content.includes('"') || style.display === 'none') return '';
+  if (!content.includes('"') || style.display === 'none' || style.visibility !== 'visible') return '';
   let text = '';
   for (const [token, string] of content.matchAll(
     /[\w-]+\((?:"(?:\\.|[^"\\])*"|[^)])*\)|"((?:\\.|[^"\\])*)"|\//g,

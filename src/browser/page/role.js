@@ -1,5 +1,6 @@
 // ARIA roles: the one that an element declares, else the one that HTML gives it.
 
+import { styleOf } from './memo.js';
 import { closest } from './tree.js';
 
 /**
@@ -133,11 +134,11 @@ const IMPLIED = {
 const ROLES_BY_TAG = new Map(Object.entries(IMPLIED));
 
 /**
- * Chromium also takes an anchor with no address for a link if it listens for clicks.
+ * Chromium also takes an anchor with no address for a link if it listens for clicks, which a pointer shows.
  * @param {Element} element
  */
 function linkRole(element) {
-  return element.matches('[*|href],[onclick]') ? 'link' : '';
+  return element.matches('[*|href],[onclick]') || styleOf(element).cursor === 'pointer' ? 'link' : '';
 }
 
 /** @param {HTMLInputElement} input */

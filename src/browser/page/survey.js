@@ -10,10 +10,10 @@ import {
   isMasked,
   isReadOnly,
   isRestyled,
-  otherNamesOf,
 } from './controls.js';
 import { framesIn } from './frames.js';
 import { anchoredIdOf, elementWithId, idOf } from './ids.js';
+import { otherNameOf } from './labels.js';
 import { done } from './looks.js';
 import { styleOf } from './memo.js';
 import { isShutOff, topmost } from './modal.js';
@@ -162,8 +162,7 @@ function describeControl(element) {
   if (!(isVisible(element) && !isShutOff(element)) && !isRestyled(element)) return null;
 
   const kind = !isMarked ? 'pressable' : kindOfControl(element, isInput);
-  const fallback = () =>
-    isInput ? otherNamesOf(element).flat().find(Boolean) : squeeze(visibleText(element));
+  const fallback = () => (isInput ? otherNameOf(element) : squeeze(visibleText(element)));
   const isSecret = isInput && isMasked(element);
   const held = (kind === 'typable' || kind === 'choosable') && (heldBy(element) ?? '');
   const states = [
