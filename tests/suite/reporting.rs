@@ -82,3 +82,35 @@ async fn diagrams_count_the_ways_that_a_run_took() {
     project.run("").await.paused("Who?");
     insta::assert_snapshot!(project.command("viz --run --format mermaid").await.stdout);
 }
+
+#[tokio::test]
+async fn model_calls_are_reported_and_replay_with_no_model() {
+    let answer =
+        json!({ "thought": "<b>go on</b>", "steps": [{ "action": "click", "id": 1 }], "then": "retry" });
+    let choice = json!({ "finish_reason": "stop", "message": { "content": answer.to_string() } });
+    let reply = json!({ "choices": [choice], "usage": { "prompt_tokens": 12, "completion_tokens": 3 } });
+    let site = Site::new()
+        .route("POST /v1/chat/completions", move |_| axum::Json(reply.clone()))
+        .page("/", "<a href=/bills>Bills</a>")
+        .page("/bills", "Finished")
+        .start()
+        .await;
+    let state = r#"State(name: "visit", entry: [Goto("{{ site }}/"), Goal("Open the bills")], expect: Visible(Text("Finished")))"#;
+    let project =
+        Project::new(&site, state).env("RUTTER_MODEL", "scripted").env("OPENAI_BASE_URL", &site.at("/v1"));
+    project.run("").await.done();
+
+    let page = project.command("report -o -").await.stdout;
+    for part in
+        [r#"class="row model""#, "12 + 3 tokens", "&lt;b&gt;go on", ", from a plan", "learns the plan"]
+    {
+        assert!(page.contains(part), "{part} is not in the report");
+    }
+    let same = project.command("replay --workflow flow.ron").await;
+    assert_eq!(same.code, Some(0), "{same:?}");
+    let flow = std::fs::read_to_string(project.path("flow.ron")).unwrap();
+    let project = project.file("flow.ron", &flow.replace("the bills", "the orders"));
+    let edited = project.command("replay --workflow flow.ron").await;
+    assert!(edited.code == Some(1) && edited.stdout.contains("the orders"), "{edited:?}");
+    assert_eq!(site.hits("POST /v1/chat/completions").len(), 1);
+}

@@ -10,7 +10,7 @@ use std::time::Duration;
 use indexmap::IndexSet;
 
 use super::meaning::{Interpreter, Kind, Move, Watch};
-use super::places::{awaited, spot};
+use super::places::awaited;
 use crate::chart::{Chart, StateId};
 use crate::machine::{Effect, Event, Machine, Outcome, Ticket, Time};
 use crate::model::{Hitch, Span, Vars, WatchId};
@@ -220,12 +220,11 @@ impl Comparison {
 
     /// Whether both are the same guard or expression, which an edit has given another answer.
     fn is_same_question(&self, was: &Move, is: &Move) -> bool {
-        let name = |side: &Side, it: &Move| {
-            let chart = &side.interpreter.chart;
-            let task = it.task.as_ref().filter(|_| matches!(it.kind, Kind::Question(_)))?;
-            Some((label(chart, it.state), spot(chart, task)?.0))
-        };
-        name(&self.recorded, was).is_some_and(|was| Some(was) == name(&self.edited, is))
+        let [before, after] = [(&self.recorded, was), (&self.edited, is)].map(|(side, it)| {
+            let spot = side.interpreter.places.of_task(it.task.as_ref()?)?;
+            Some((label(&side.interpreter.chart, it.state), &spot.name))
+        });
+        before.is_some() && before == after
     }
 
     fn pair(&mut self) -> Result<(), Box<Difference>> {
@@ -327,10 +326,7 @@ impl Comparison {
                 let span = if span == awaited(chart, state) { chart[state].span } else { span };
                 (state, span, format!("{} ({})", is.words, chart.place(is.span)))
             }
-            (Some(is), _) => {
-                let spot = is.task.as_ref().and_then(|task| spot(chart, task));
-                (is.state, spot.map_or(is.span, |(_, span)| span), is.words.clone())
-            }
+            (Some(is), _) => (is.state, is.span, is.words.clone()),
             (None, Some((state, span, words))) => (state, span, format!("waits for {words}")),
             (None, None) => {
                 let (state, span) = self.standing();
@@ -375,15 +371,9 @@ impl Side {
     fn pop(&mut self) -> Option<Move> {
         let mut it = self.moves.pop_front()?;
         self.unmatched.append(&mut it.watches);
-        if let Some(task) = it.task.as_ref().filter(|_| it.is_open()) {
-            let span = spot(&self.interpreter.chart, task).map_or(it.span, |(_, span)| span);
-            self.unmatched.push(Watch {
-                id: None,
-                state: it.state,
-                span,
-                words: it.words.clone(),
-                key: it.key.clone(),
-            });
+        if it.is_open() {
+            let (words, key) = (it.words.clone(), it.key.clone());
+            self.unmatched.push(Watch { id: None, state: it.state, span: it.span, words, key });
         }
         Some(it)
     }

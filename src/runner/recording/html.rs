@@ -34,8 +34,8 @@ impl Recording {
             match &line.record {
                 Record::Began { .. } => result = None,
                 Record::Ended { report } => result = Some(report.clone()),
-                Record::Evidence { screenshot, responses, .. } => {
-                    evidence = Some((screenshot.clone(), responses.join("\n")))
+                Record::Evidence { screenshot, responses, outline, .. } => {
+                    evidence = Some((screenshot.clone(), responses.join("\n"), outline.clone()))
                 }
                 Record::Event { event: Event::Start { vars, .. } } => inputs = listed(&json!(vars)),
                 _ => {}
@@ -71,7 +71,7 @@ impl Recording {
             bytes: 0,
             left_out: 0,
         };
-        let (screenshot, responses) = evidence.unwrap_or_default();
+        let (screenshot, responses, outline) = evidence.unwrap_or_default();
         let evidence = screenshot.and_then(|name| film.add(&name));
         let to_row = |Entry { row, state, screenshot }| Row {
             state: nodes.get(&state).copied(),
@@ -96,6 +96,7 @@ impl Recording {
         facts.extend((film.left_out > 0).then(|| ("screenshots left out", film.left_out.to_string())));
         let sections = [
             ("Outputs", result.as_ref().map(|report| listed(&json!(report.outputs))).unwrap_or_default()),
+            ("The page", clip(&outline.unwrap_or_default(), 4 * LONGEST_TEXT)),
             ("Last responses", clip(&responses, LONGEST_TEXT)),
             (
                 "The journal does not replay, so what follows may be wrong from here on",

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use regex::{Captures, Regex};
 use serde_json::json;
 
-use super::places::{awaited, cues};
+use super::places::{Places, awaited};
 use crate::chart::{Chart, RenderError, Scope, StateId};
 use crate::machine::{Arm, Deed, Effect, Ending, Job, Machine, Note, Outcome, Task};
 use crate::model::{Action, Guard, Hitch, Signal, Span, Step, Template, Value, Vars};
@@ -55,6 +55,7 @@ pub(super) struct Watch {
 pub(super) struct Interpreter {
     pub chart: Arc<Chart>,
     pub origins: Origins,
+    pub places: Places,
     vault: Vault,
     /// The irreversible actions that have taken place.
     deeds: u32,
@@ -69,7 +70,13 @@ impl Move {
 
 impl Interpreter {
     pub fn new(chart: Arc<Chart>) -> Self {
-        Self { vault: Vault::new(&chart, &Vars::new(), ""), origins: Origins::default(), deeds: 0, chart }
+        Self {
+            vault: Vault::new(&chart, &Vars::new(), ""),
+            origins: Origins::default(),
+            places: Places::new(&chart),
+            deeds: 0,
+            chart,
+        }
     }
 
     pub fn read(&mut self, effect: &Effect, machine: &Machine) -> Option<Move> {
@@ -145,7 +152,8 @@ impl Interpreter {
     fn task(&self, task: &Task, machine: &Machine) -> Move {
         let (chart, state, vars) = (&*self.chart, task.context.state, &task.context.vars);
         let url = machine.url(task.context.tab);
-        let (mut span, mut watches) = (chart[state].span, Vec::new());
+        let mut span = self.places.of_task(task).map_or(chart[state].span, |spot| spot.span);
+        let mut watches = Vec::new();
         if let Job::Act { arm, .. } | Job::Look(arm) = &task.job {
             watches.extend(arm.iter().map(|arm| self.watch(state, arm, url)));
         }
@@ -177,6 +185,10 @@ impl Interpreter {
                 };
                 (words, String::new(), Kind::Outward)
             }
+            Job::Plan(inquiry) => {
+                let words = format!("asks the planner about {}", self.fill(&inquiry.stuck, vars, url));
+                (words.clone(), words, Kind::Outward)
+            }
             Job::Judge(guard) => match self.verdict(guard, task, machine) {
                 Ok(Ok(holds)) => {
                     let words = format!("{guard} is {holds}");
@@ -187,28 +199,27 @@ impl Interpreter {
                 }
                 Err(open) => (self.fill(guard, vars, url), open, Kind::Question(None)),
             },
-            job => match self.vault.compute(chart, task, Place { url, title: TITLE }) {
-                Some(value) => {
-                    let (written, reads) = match job {
-                        Job::Evaluate(it) => (it.to_string(), it.variables()),
-                        Job::Render(it) => (it.to_string(), it.variables()),
-                        _ => Default::default(),
-                    };
-                    let result = value
-                        .as_ref()
-                        .map_or_else(|hitch| format!("an error: {hitch}"), |it| json!(it).to_string());
-                    let source = if is_blind(&written, reads, vars) { written.as_str() } else { "" };
-                    let outcome = value.map_or_else(Outcome::Hitch, Outcome::Value);
-                    (
-                        format!("{written} gives {result}"),
-                        format!("{source} {result}"),
-                        Kind::Question(Some(outcome)),
-                    )
-                }
-                None => {
-                    ("asks the planner".into(), format!("{:?}", std::mem::discriminant(job)), Kind::Outward)
-                }
-            },
+            job @ (Job::Evaluate(_) | Job::Render(_) | Job::Bind(_)) => {
+                let value = self
+                    .vault
+                    .compute(chart, task, Place { url, title: TITLE })
+                    .unwrap_or(Ok(Value::default()));
+                let (written, reads) = match job {
+                    Job::Evaluate(it) => (it.to_string(), it.variables()),
+                    Job::Render(it) => (it.to_string(), it.variables()),
+                    _ => Default::default(),
+                };
+                let result = value
+                    .as_ref()
+                    .map_or_else(|hitch| format!("an error: {hitch}"), |it| json!(it).to_string());
+                let source = if is_blind(&written, reads, vars) { written.as_str() } else { "" };
+                let outcome = value.map_or_else(Outcome::Hitch, Outcome::Value);
+                (
+                    format!("{written} gives {result}"),
+                    format!("{source} {result}"),
+                    Kind::Question(Some(outcome)),
+                )
+            }
         };
         let key = format!("{} {} {detail}", label(chart, state), task.context.tab.0);
         Move { state, span, words, key, kind, task: Some(task.clone()), watches }
@@ -218,9 +229,8 @@ impl Interpreter {
         let signal = Signal::Sense(arm.sense.clone());
         let key = format!("{:?}", self.render(&arm.vars, url, |scope| scope.probe(&arm.sense)));
         // The state that arms a signal may lie inside the one that has it.
-        let mentions =
-            |state| cues(&self.chart, state).find(|(cue, _)| cue.contains(&|part| *part == signal));
-        let owner = self.chart.lineage(state).find_map(|state| Some((state, mentions(state)?.1)));
+        let has_it = |state| Some((state, self.places.of_sense(state, &arm.sense)?));
+        let owner = self.chart.lineage(state).find_map(has_it);
         let (state, span) = owner.unwrap_or((state, self.chart[state].span));
         Watch { id: Some(arm.id.0), state, span, words: self.fill(&signal, &arm.vars, url), key }
     }

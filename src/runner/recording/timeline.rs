@@ -7,8 +7,9 @@ use rutter_viz::{Row, Topic};
 
 use super::meaning::Interpreter;
 use crate::chart::{Chart, Goal, StateId};
-use crate::machine::{Effect, Event, Job, Machine, Note, Outcome, Task};
-use crate::model::{Hitch, Signal};
+use crate::machine::{Author, Effect, Event, Job, Machine, Note, Outcome, Rung, Task};
+use crate::model::{Counsel, Hitch, Signal};
+use crate::runner::playback::told;
 use crate::runner::report::label;
 use crate::runner::{Line, Record};
 use crate::safety::for_display;
@@ -88,6 +89,28 @@ impl<'a> Timeline<'a> {
                 let changed = read_back.as_ref().filter(|text| !typed(text));
                 entry.row.result = changed
                     .map_or_else(String::new, |it| clip(&format!("reads back {it:?}"), LONGEST_RESULT));
+            }
+            Record::Model { ticket, instructions, question, screenshots, answer, tokens, ms, .. } => {
+                let Some(entry) = self.actions.get(ticket).map(|&at| &mut self.entries[at]) else { return };
+                entry.row.aside =
+                    format!("{} + {} tokens · {}", tokens.input, tokens.output, span(*ms as u64));
+                entry.screenshot = screenshots.first().cloned();
+                let texts = [
+                    ("instructions", Some(instructions)),
+                    ("question", Some(question)),
+                    ("answer", answer.as_ref()),
+                ];
+                let texts = texts
+                    .into_iter()
+                    .filter_map(|(name, text)| Some((name.into(), clip(text?, LONGEST_DETAIL))));
+                entry.row.details.extend(texts);
+            }
+            Record::Blocked { method, url, .. } => {
+                self.add(
+                    Topic::Network,
+                    &format!("{method} {url} followed a plan's step, and was held back"),
+                )
+                .went_wrong = true;
             }
             Record::Ledger { happened, .. } => {
                 self.add(
@@ -171,12 +194,20 @@ impl<'a> Timeline<'a> {
             }
         }
         let (topic, text, place) = match &task.job {
+            Job::Act { .. } if let Author::Plan(words) = &context.author => {
+                (Topic::Action, format!("{words}, from a plan"), None)
+            }
             Job::Act { step, .. } => {
                 (Topic::Action, self.interpreter.fill(&step.action, &context.vars, url), Some(step.span))
             }
+            Job::Plan(inquiry) => (
+                Topic::Model,
+                format!("Stuck at {}", self.interpreter.fill(&inquiry.stuck, &context.vars, url)),
+                None,
+            ),
             Job::Judge(guard) => (Topic::Signal, self.interpreter.fill(guard, &context.vars, url), None),
             Job::Evaluate(expression) => {
-                let place = super::places::spot(self.chart, task).map(|(_, span)| span);
+                let place = self.interpreter.places.of_task(task).map(|spot| spot.span);
                 let step = place.filter(|&span| span != self.chart[context.state].span);
                 (
                     Topic::Action,
@@ -208,6 +239,18 @@ impl<'a> Timeline<'a> {
                 row.went_wrong = *hitch != Hitch::Cancelled;
             }
             Outcome::Held(hold) => row.result = clip(&format!("not sent, since {hold}"), LONGEST_DETAIL),
+            Outcome::Advice(advice) => {
+                let (words, went_wrong) = match &advice.counsel {
+                    Counsel::Steps(proposal) => {
+                        let steps: String =
+                            proposal.moves.iter().map(|it| format!("{}, ", it.action)).collect();
+                        (format!("→ {steps}then {}", format!("{:?}", proposal.then).to_lowercase()), false)
+                    }
+                    Counsel::Unusable { why } | Counsel::Unavailable { why, .. } => (why.clone(), true),
+                    Counsel::Hopeless { why } => (format!("The planner {why}"), true),
+                };
+                (row.result, row.went_wrong) = (clip(&words, LONGEST_DETAIL), went_wrong);
+            }
             Outcome::Standing(_) => row.result = "not sent, since the ledger has it".into(),
             _ => {}
         }
@@ -247,6 +290,11 @@ impl<'a> Timeline<'a> {
                     Goal::Stay => "stays".into(),
                 };
                 (Topic::State, format!("{name} → {goal}"), self.place(edge.span))
+            }
+            // The call has a row of its own.
+            Note::Recovery { rung: Rung::Planner { .. } } => return,
+            Note::Learned { .. } | Note::Dropped { .. } => {
+                (Topic::Model, format!("{name} {}", told(chart, state, note)), String::new())
             }
             Note::Recovery { rung } => (Topic::Recovery, rung.to_string(), clip(&name, LONGEST_TEXT)),
             _ => return,
