@@ -9,6 +9,10 @@ use petgraph::visit::EdgeRef;
 use crate::text::{ARROW_WIDTH, BOX_WIDTH, lines};
 use crate::{Diagram, Kind, Link, Node, NodeId, Status};
 
+/// Or Mermaid would wrap each line once more, to a few words.
+const WIDE_LABELS: &str =
+    r#"%%{init: {"state": {"wrappingWidth": 520}, "flowchart": {"wrappingWidth": 520}}}%%"#;
+
 const CLASSES: &[(&str, &str)] = &[
     ("irreversible", "fill:#fffaeb,stroke:#b45309,stroke-width:2px,color:#1f2933"),
     ("failed", "fill:#fef3f2,stroke:#b42318,color:#b42318"),
@@ -108,6 +112,7 @@ impl<'a> Mermaid<'a> {
 impl Display for Mermaid<'_> {
     fn fmt(&self, f: &mut Formatter) -> Result {
         writeln!(f, "stateDiagram-v2\n    %% {}", escape(&self.diagram.title))?;
+        writeln!(f, "    {WIDE_LABELS}")?;
         self.write_group(f, None, 1)?;
         let graph = &self.diagram.graph;
         for (class, style) in CLASSES {
@@ -130,9 +135,8 @@ fn card(node: &Node) -> String {
     format!("<b>{}</b>{gap}{}", escape(&node.heading()), joined(&rest))
 }
 
-/// The spaces are unbreakable, or Mermaid would wrap the lines once more, to a few words each.
 fn joined(lines: &[String]) -> String {
-    lines.iter().map(|line| escape(line.trim()).replace(' ', "\u{a0}")).collect::<Vec<_>>().join("<br/>")
+    lines.iter().map(|line| escape(line.trim())).collect::<Vec<_>>().join("<br/>")
 }
 
 /// A label is read as Mermaid, then as Markdown, then as HTML. So all but the harmless characters are
