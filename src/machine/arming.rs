@@ -12,6 +12,8 @@ use crate::model::{Action, Sense, Signal, TabId, WatchId};
 /// A signal of some node's.
 pub(super) type Want = (NodeId, Purpose);
 
+pub(super) type Wants = smallvec::SmallVec<[Want; 4]>;
+
 /// What came of making sure that signals are armed.
 #[derive(PartialEq, Eq)]
 pub(super) enum Armed {
@@ -25,8 +27,8 @@ pub(super) enum Armed {
 impl Machine {
     /// The signals that are armed at this point of a node's script: those before its next page action.
     /// With `outward`, also those of enclosing states and callers, whose latest page action this may be.
-    pub(super) fn upcoming(&self, id: NodeId, from: usize, outward: bool) -> Vec<Want> {
-        let mut wants = Vec::new();
+    pub(super) fn upcoming(&self, id: NodeId, from: usize, outward: bool) -> Wants {
+        let mut wants = Wants::new();
         let (mut at, mut from) = (id, Some(from));
         loop {
             let node = &self.tree[at];
@@ -55,10 +57,10 @@ impl Machine {
     }
 
     /// The signals that a node judges once its script has run.
-    pub(super) fn own_signals(&self, id: NodeId) -> Vec<Want> {
+    pub(super) fn own_signals(&self, id: NodeId) -> Wants {
         let node = &self.tree[id];
         let state = &self.chart[node.state];
-        let mut wants = Vec::new();
+        let mut wants = Wants::new();
         let mut add = |purpose| wants.extend(self.signal((id, purpose)).map(|_| (id, purpose)));
         match node.role {
             Role::State if node.doom.is_none() => {
@@ -77,7 +79,7 @@ impl Machine {
     }
 
     /// The signals of handlers, sessions and enclosing states that must be live while a node works.
-    pub(super) fn live_signals(&self, id: NodeId) -> Vec<Want> {
+    pub(super) fn live_signals(&self, id: NodeId) -> Wants {
         let tab = self.tree[id].tab;
         let mut wants = self.plans_for(id);
         for owner in self.tree.lineage(id) {
@@ -120,6 +122,12 @@ impl Machine {
         }
     }
 
+    /// Keeps the signals that can be armed on the tab of `id`, and are not yet.
+    pub(super) fn ready_to_arm(&self, id: NodeId, mut wants: Wants) -> Wants {
+        wants.retain(|&mut want| self.watch(want, self.tree[id].tab).is_none() && self.can_render(want));
+        wants
+    }
+
     /// Whether all the variables that a signal reads are there yet.
     pub(super) fn can_render(&self, want: Want) -> bool {
         let vars = &self.tree[self.tree[want.0].scope].vars;
@@ -128,9 +136,9 @@ impl Machine {
     }
 
     /// Arms those of the signals that are not armed on the tab of `id`, which does the looking.
-    pub(super) fn ensure_armed(&mut self, id: NodeId, mut wants: Vec<Want>, speed: Speed) -> Armed {
+    pub(super) fn ensure_armed(&mut self, id: NodeId, mut wants: Wants, speed: Speed) -> Armed {
         let tab = self.tree[id].tab;
-        wants.retain(|&want| self.watch(want, tab).is_none());
+        wants.retain(|&mut want| self.watch(want, tab).is_none());
         if wants.is_empty() {
             return Armed::Already;
         }

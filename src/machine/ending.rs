@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use smallvec::smallvec;
+
 use super::arming::Armed;
 use super::reentry::Cause;
 use super::script::Question;
@@ -141,7 +143,8 @@ impl Machine {
         if self.reached(deadline) {
             return None;
         }
-        if unobserved && self.ensure_armed(id, vec![(id, Purpose::Calm)], Speed::Slow) != Armed::Already {
+        if unobserved && self.ensure_armed(id, smallvec![(id, Purpose::Calm)], Speed::Slow) != Armed::Already
+        {
             return Some(true);
         }
         (is_writing || !self.has_seen(id, Purpose::Calm)).then_some(false)
@@ -202,9 +205,11 @@ impl Machine {
     /// The signals that a node is waiting for.
     pub(super) fn awaited(&self, id: NodeId) -> Vec<Signal> {
         let wants = match self.current_step(id) {
-            Some(_) => vec![(id, Purpose::Wait(self.tree[id].next_step))],
-            None if self.tree[id].role == Role::Verify => vec![(id, Purpose::Done), (id, Purpose::NotDone)],
-            None if self.signal((id, Purpose::Expect)).is_some() => vec![(id, Purpose::Expect)],
+            Some(_) => smallvec![(id, Purpose::Wait(self.tree[id].next_step))],
+            None if self.tree[id].role == Role::Verify => {
+                smallvec![(id, Purpose::Done), (id, Purpose::NotDone)]
+            }
+            None if self.signal((id, Purpose::Expect)).is_some() => smallvec![(id, Purpose::Expect)],
             None => self.own_signals(id),
         };
         wants.into_iter().filter_map(|want| self.signal(want).cloned()).collect()

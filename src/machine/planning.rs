@@ -7,6 +7,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use smallvec::smallvec;
+
 use super::arming::Armed;
 use super::ladder::backoff;
 use super::plans::{Known, Leg};
@@ -124,7 +126,7 @@ impl Machine {
     pub(super) fn plan_ran(&mut self, id: NodeId, sequel: Sequel, speed: Speed) -> bool {
         let Some(state) = self.tree[id].parent.filter(|_| speed == Speed::Slow) else { return false };
         if sequel != Sequel::Replace {
-            let mut wants = vec![(id, Purpose::Calm)];
+            let mut wants = smallvec![(id, Purpose::Calm)];
             wants.extend(
                 self.signal((id, Purpose::Relief))
                     .filter(|_| sequel == Sequel::Look)

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::arming::Want;
+use super::arming::Wants;
 use super::script::Errand;
 use super::tree::{NodeId, Role};
 use super::watch::Purpose;
@@ -72,13 +72,13 @@ impl Machine {
     }
 
     /// The known plans for where a state is, less those that it has followed there.
-    pub(super) fn plans_for(&self, id: NodeId) -> Vec<Want> {
+    pub(super) fn plans_for(&self, id: NodeId) -> Wants {
         let node = &self.tree[id];
         let is_used = |at| node.recourse.as_ref().is_some_and(|it| it.used.contains(&(at, node.next_step)));
         let known = self.planning.known.iter().enumerate();
         let own: Vec<_> =
             known.filter(|(at, it)| it.is_live && it.state == node.state && !is_used(*at)).collect();
-        let Some(stuck) = own.first().and_then(|_| self.stuck(id)) else { return Vec::new() };
+        let Some(stuck) = own.first().and_then(|_| self.stuck(id)) else { return Wants::new() };
         let may_replace = self.may_replace(id, &stuck);
         let stuck = stuck.to_string();
         let fitting =

@@ -72,7 +72,8 @@ impl Machine {
         node.hitch = None;
         node.attempt.consulted = false;
         node.redo.applies |= cause == Cause::NotDone;
-        let then = if node.phase == Phase::New { Phase::New } else { Phase::Again(cause.clone()) };
+        // It may be asleep after an earlier setback, and still not entered.
+        let then = if node.is_state() && !node.entered { Phase::New } else { Phase::Again(cause.clone()) };
         let keeps_waiting = self.only_keeps_time(id) && !matches!(cause, Cause::Author | Cause::Timeout);
         let node = &mut self.tree[id];
         let then = if keeps_waiting { Phase::Waiting } else { then };

@@ -1,6 +1,6 @@
 //! Running a list of actions: handing each to the host, and taking in what came of it.
 
-use super::arming::{Armed, Want};
+use super::arming::{Armed, Wants};
 use super::tree::{NodeId, Phase, Role};
 use super::watch::Purpose;
 use super::{Context, Effect, Job, Machine, Outcome, Speed, Task, Ticket};
@@ -20,8 +20,8 @@ pub(super) struct Pending {
 #[derive(Clone, Debug)]
 pub(super) enum Errand {
     /// The current step, which arms these signals.
-    Step(Vec<Want>),
-    Look(Vec<Want>),
+    Step(Wants),
+    Look(Wants),
     OpenTab,
     Reopen,
     Plan,
@@ -93,8 +93,7 @@ impl Machine {
                 return self.go_on(id);
             }
             Phase::Arming => {
-                let mut wants = self.upcoming(id, node.next_step, false);
-                wants.retain(|&want| self.can_render(want));
+                let wants = self.ready_to_arm(id, self.upcoming(id, node.next_step, false));
                 match self.ensure_armed(id, wants, speed) {
                     Armed::Already => self.tree[id].phase = Phase::Script,
                     armed => return armed == Armed::Now,
@@ -202,10 +201,10 @@ impl Machine {
         {
             return;
         }
-        let mut wants = Vec::new();
+        let mut wants = Wants::new();
         if action.drives_page() {
             wants = self.upcoming(id, self.tree[id].next_step + 1, true);
-            wants.retain(|&want| self.can_render(want));
+            wants.retain(|&mut want| self.can_render(want));
         }
         let arm = self.arm(self.tree[id].tab, &wants);
         let node = &self.tree[id];
@@ -215,8 +214,7 @@ impl Machine {
     }
 
     pub(super) fn arm_live(&mut self, id: NodeId, speed: Speed) -> Armed {
-        let mut wants = self.live_signals(id);
-        wants.retain(|&want| self.watch(want, self.tree[id].tab).is_none() && self.can_render(want));
+        let wants = self.ready_to_arm(id, self.live_signals(id));
         self.ensure_armed(id, wants, speed)
     }
 
@@ -228,8 +226,7 @@ impl Machine {
         speed: Speed,
         then: fn(&mut Self, NodeId),
     ) -> bool {
-        let want = purpose.map(|purpose| (id, purpose));
-        let wants = want.into_iter().filter(|&want| self.watch(want, self.tree[id].tab).is_none()).collect();
+        let wants = purpose.map(|purpose| (id, purpose)).into_iter().collect();
         let armed = match self.ensure_armed(id, wants, speed) {
             Armed::Already => self.arm_live(id, speed),
             armed => armed,

@@ -96,7 +96,7 @@ impl Machine {
             }
             let mut wants = self.own_signals(id);
             // What the signals of a parent read may be set only by its children.
-            wants.retain(|&want| state.children().is_empty() || self.can_render(want));
+            wants.retain(|&mut want| state.children().is_empty() || self.can_render(want));
             match self.ensure_armed(id, wants, speed) {
                 Armed::Already => self.tree[id].judged = true,
                 armed => return armed == Armed::Now,

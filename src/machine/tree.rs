@@ -355,8 +355,15 @@ impl Tree {
         found
     }
 
-    fn collect_runnable(&self, id: NodeId, found: &mut Nodes) {
-        let node = &self[id];
+    fn collect_runnable(&self, mut id: NodeId, found: &mut Nodes) {
+        let mut node = &self[id];
+        // Mostly the way down is a plain line of states.
+        while let (None, &[only]) = (node.pushed, &node.children[..])
+            && let child = &self[only]
+            && child.phase != Phase::Done
+        {
+            (id, node) = (only, child);
+        }
         let is_done = |child: &NodeId| self[*child].phase == Phase::Done && self[*child].doom.is_none();
         match (node.pushed, node.children.last()) {
             (Some(pushed), _) => self.collect_runnable(pushed, found),

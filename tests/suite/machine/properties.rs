@@ -14,10 +14,13 @@ use super::generate::workflow;
 /// The events that each chart is given.
 const EVENTS: usize = 250;
 
+/// Seeds that reach a rare corner: a state that is set back twice before it is entered.
+const HARD_SEEDS: [u64; 1] = [3933];
+
 #[test]
 fn any_events_leave_a_legal_configuration_and_replay_alike() {
     let (mut valid, seeds) = (0, super::seeds(600));
-    for seed in seeds.clone() {
+    for seed in seeds.clone().chain(HARD_SEEDS) {
         let mut dice = Rng::with_seed(seed);
         let source = workflow(&mut dice);
         let Ok(chart) = super::load(&source) else { continue };
