@@ -35,6 +35,7 @@ use std::time::Duration;
 pub use effect::{Arm, Author, Context, Deed, Effect, Ending, Inquiry, Job, Note, Rung, Task};
 pub use event::{Event, Hold, Outcome, Standing, Ticket};
 pub(crate) use ladder::LONGEST_WAIT;
+pub use planning::Acts;
 
 use crate::chart::{Chart, StateId};
 use crate::model::TabId;

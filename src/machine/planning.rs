@@ -3,7 +3,7 @@
 //! A sub-plan is a script pushed on the stuck state, like a handler's. It can only hand back to that state,
 //! so nothing but the state's own signals completes it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,7 +16,8 @@ use super::script::Errand;
 use super::tree::{NodeId, Phase, Role};
 use super::watch::{Purpose, needs_page};
 use super::{Author, Inquiry, Job, Machine, Note, Outcome, Rung, Speed};
-use crate::model::{Action, Advice, Counsel, Hitch, Sense, Sequel, Signal, Step, Stuck, Tokens};
+use crate::chart::StateId;
+use crate::model::{Action, Advice, Counsel, Hitch, Sense, Sequel, Signal, Step, Stuck, TabId, Tokens};
 
 /// The longest wait for a page to come to rest before it is looked at, or handed back.
 const SETTLING: Duration = Duration::from_secs(2);
@@ -35,6 +36,16 @@ pub(super) struct Planning {
     pub questions: u32,
     calls: u32,
     tokens: Tokens,
+    acts: BTreeMap<TabId, Acts>,
+}
+
+/// Who has acted in a tab lately. It outlasts a crash or a pause, as the page that is then loaded again does.
+#[derive(Clone, Debug, Default)]
+pub struct Acts {
+    /// The state of the latest action.
+    pub state: StateId,
+    /// The actions of plans since the workflow's last. While there are any, writes are held.
+    pub planned: BTreeSet<Arc<str>>,
 }
 
 /// What has been tried to get one state on.
@@ -60,6 +71,28 @@ impl Machine {
     /// The calls to the planner so far, and their tokens.
     pub fn planner_usage(&self) -> (u32, Tokens) {
         (self.planning.calls, self.planning.tokens)
+    }
+
+    /// `None` until an action has been sent in the tab.
+    pub fn acts(&self, tab: TabId) -> Option<&Acts> {
+        self.planning.acts.get(&tab)
+    }
+
+    /// To be called as a node's step is sent.
+    pub(super) fn note_author(&mut self, id: NodeId, action: &Action) {
+        let (author, node) = (self.author(id), &self.tree[id]);
+        if !self.planning.acts.contains_key(&node.tab) {
+            self.planning.acts.retain(|tab, _| self.pages.contains_key(tab));
+        }
+        let acts = self.planning.acts.entry(node.tab).or_default();
+        let may_write = action.drives_page() || matches!(action.core(), Action::Http(_) | Action::Js(..));
+        match author {
+            Author::Plan(written) if !action.is_irreversible() => _ = acts.planned.insert(written),
+            // A stand-in for an irreversible action has been approved, with all that it sends.
+            Author::Plan(_) | Author::Workflow if may_write => acts.planned.clear(),
+            _ => return,
+        }
+        acts.state = node.state;
     }
 
     pub(super) fn recourse(&mut self, id: NodeId) -> &mut Recourse {

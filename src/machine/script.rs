@@ -360,6 +360,7 @@ impl Machine {
                 watch.start(now)
             }
         }
+        self.note_author(id, &action);
         self.update_redo(id);
         let looks_on =
             self.tree.is_within(id, |node| matches!(node.role, Role::Renewal { .. } | Role::Verify));

@@ -1,7 +1,7 @@
 //! What the gate asks of a plan: a person's word for a grave control, and a hold on the wire for writes.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use regex::Regex;
 use tokio::sync::oneshot;
@@ -15,7 +15,7 @@ use super::work::Work;
 use super::{Record, Settings};
 use crate::browser::Verdict;
 use crate::chart::StateId;
-use crate::machine::{Author, Ending, Event, Hold, Job, Machine, Outcome, Task};
+use crate::machine::{Acts, Author, Ending, Event, Hold, Job, Machine, Outcome};
 use crate::model::{Action, Aim, Request, TabId, sounds_irreversible};
 use crate::safety::for_display;
 use crate::store::KnownWrites;
@@ -23,21 +23,8 @@ use crate::store::KnownWrites;
 /// The most writes that are remembered for one state.
 const MOST_WRITES: usize = 200;
 
-/// Who has acted in each tab, and what was written there.
-#[derive(Default)]
-pub(super) struct Suspicion {
-    tabs: BTreeMap<TabId, Acts>,
-    /// The writes that each state has sent.
-    sent: BTreeMap<StateId, std::collections::BTreeSet<String>>,
-}
-
-#[derive(Default)]
-struct Acts {
-    /// The state of the latest action.
-    state: StateId,
-    /// A plan's actions since the workflow's last. While there are any, writes are held.
-    planned: Vec<Arc<str>>,
-}
+/// The kinds of write that each state has sent.
+pub(super) type Sent = BTreeMap<StateId, std::collections::BTreeSet<String>>;
 
 /// A write that has waited for a person.
 pub(super) struct Ruling {
@@ -125,27 +112,11 @@ impl Work {
 }
 
 impl Driver {
-    /// To be called as an action is sent.
-    pub fn note_author(&mut self, task: &Task) {
-        let acts = self.suspicion.tabs.entry(task.context.tab).or_default();
-        let Job::Act { step, deed, .. } = &task.job else { return };
-        let may_write =
-            step.action.drives_page() || matches!(step.action.core(), Action::Http(_) | Action::Js(..));
-        match &task.context.author {
-            Author::Plan(action) if deed.is_none() => acts.planned.push(action.clone()),
-            // A stand-in for an irreversible action has been approved, with all that it sends.
-            Author::Plan(_) | Author::Workflow if may_write => acts.planned.clear(),
-            _ => return,
-        }
-        acts.state = task.context.state;
-    }
-
     /// Gives a request its verdict, at once or when a person has spoken.
     pub fn screen(&mut self, tab: TabId, request: Request, verdict: oneshot::Sender<Verdict>) {
         let desk = self.desk.clone();
         let setup = &desk.setup;
-        let acts =
-            self.suspicion.tabs.get(&tab).filter(|acts| request.is_write() && !acts.planned.is_empty());
+        let acts = self.machine.acts(tab).filter(|acts| request.is_write() && !acts.planned.is_empty());
         let acts = acts.filter(|_| !(setup.settings.dry_run && request.caused));
         let Some(&Acts { state, ref planned }) = acts else { return self.release(tab, request, verdict) };
         let (kind, planned) =
@@ -199,10 +170,8 @@ impl Driver {
     fn release(&mut self, tab: TabId, request: Request, verdict: oneshot::Sender<Verdict>) {
         let kind = request.is_write().then(|| self.kind_of(&request));
         let given = self.judge_request(tab, request);
-        if let Some((kind, acts)) =
-            kind.zip(self.suspicion.tabs.get(&tab)).filter(|_| given != Verdict::Block)
-        {
-            let sent = self.suspicion.sent.entry(acts.state).or_default();
+        if let Some((kind, acts)) = kind.zip(self.machine.acts(tab)).filter(|_| given != Verdict::Block) {
+            let sent = self.sent.entry(acts.state).or_default();
             sent.extend(Some(kind).filter(|_| sent.len() < MOST_WRITES));
         }
         _ = verdict.send(given);
@@ -232,7 +201,7 @@ impl Driver {
         let desk = self.desk.clone();
         let chart = &desk.setup.chart;
         let mut by_workflow = BTreeMap::<_, Vec<_>>::new();
-        for (state, sent) in std::mem::take(&mut self.suspicion.sent) {
+        for (state, sent) in std::mem::take(&mut self.sent) {
             if !chart[state].is_irreversible() {
                 by_workflow.entry(&chart.flow_of(state).name).or_default().push((&chart[state].path, sent));
             }

@@ -182,7 +182,6 @@ impl Driver {
             self.claim(deed)?;
             self.active.entry(ticket).and_modify(|active| active.claimed = true);
         }
-        self.note_author(&task);
         self.traffic.cause = match &task.job {
             Job::Act { deed: Some(_), .. } => Cause::Deed { has_left: false },
             _ if task.context.renewing => Cause::Renewal,

@@ -132,6 +132,21 @@ async fn a_write_waits_for_a_person_whatever_sends_it() {
 }
 
 #[tokio::test]
+async fn the_hold_outlasts_a_pause_in_the_next_state() {
+    let site = scripted(&[(r#"link "On""#, "replace")])
+        .page("/", "<a href=/next>On</a>")
+        .page("/next", "Finished<script>setTimeout(() => fetch('/late', { method: 'POST' }), 1000)</script>")
+        .start()
+        .await;
+    let project =
+        with_model(Project::new(&site, &(go() + r#", State(name: "then", expect: Url("*/end"))"#)), &site);
+    project.run("").await.paused("/late");
+    project.resume("").await.paused("/late");
+    assert!(site.hits("POST /late").is_empty());
+    assert_eq!(project.command("replay").await.code, Some(0));
+}
+
+#[tokio::test]
 async fn a_stand_in_for_an_irreversible_action_needs_a_person_each_time() {
     let site = scripted(&[(r#"button "File""#, "replace")])
         .page(
