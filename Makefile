@@ -5,7 +5,8 @@ demo: tools
 	cargo run --release -- demo
 
 # Runs every test. The browser tests use real Chromium, and servers on loopback.
-test: tools
+test:
+	@scripts/install-tools.sh --tests
 	cargo test --workspace
 
 # Runs an outside suite of SCXML cases against the interpreter. npm fetches it.

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Installs what building and running rutter needs and this system lacks: a C compiler, Chromium and Graphviz.
+# With --tests, also the screen and the mouse that the recorder is tested with on Linux.
 set -euo pipefail
 # shellcheck source=scripts/packages.sh
 . "$(dirname "$0")/packages.sh"
@@ -21,6 +22,10 @@ missing=()
 have cc || missing+=(gcc)
 have_browser || missing+=(chromium)
 have dot || missing+=(graphviz)
+if [ "${1:-}" = --tests ] && [ "$(uname)" = Linux ]; then
+  have Xvfb || missing+=(xvfb)
+  have xdotool || missing+=(xdotool)
+fi
 [ "${#missing[@]}" -gt 0 ] || exit 0
 
 echo "Missing: ${missing[*]}. Installing with the system's package manager." >&2
@@ -34,6 +39,8 @@ for tool in "${missing[@]}"; do
       # It starts sooner and in less memory, but only Debian has it. The full browser serves --headed.
       if apt-cache show chromium-headless-shell >/dev/null 2>&1; then packages+=(chromium-headless-shell); fi
       ;;
+    "dnf xvfb") packages+=(xorg-x11-server-Xvfb) ;;
+    "pacman xvfb") packages+=(xorg-server-xvfb) ;;
     "brew chromium") packages+=(google-chrome) ;;
     *) packages+=("$tool") ;;
   esac

@@ -12,6 +12,7 @@ mod load;
 pub mod machine;
 pub mod model;
 pub mod planner;
+mod recorder;
 pub mod runner;
 pub mod safety;
 pub mod store;

@@ -25,7 +25,7 @@ pub use notice::{Notice, Verdict};
 pub use options::{Error, Options};
 pub use perform::{Order, Report};
 pub use storage::Storage;
-pub use tab::Tab;
+pub use tab::{Recording, Tab};
 
 /// Locks a mutex whose data stays usable after a panic elsewhere.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -16,6 +16,7 @@ pub use limits::DEFAULT_TIMEOUT;
 pub(crate) use load::normalise;
 pub use problem::Problems;
 pub(crate) use problem::nearest;
+pub(crate) use read::is_variable_name;
 pub(crate) use render::table;
 pub use render::{RenderError, Scope};
 pub use state::{

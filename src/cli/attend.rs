@@ -45,7 +45,7 @@ pub(super) fn with_runner<T, E: Into<miette::Report>>(
 }
 
 /// The first signal pauses the run. The second ends the process, which is as safe as any other kill.
-async fn pause_on_signal(interrupt: CancellationToken) {
+pub(super) async fn pause_on_signal(interrupt: CancellationToken) {
     stop_requested().await;
     interrupt.cancel();
     stop_requested().await;

@@ -6,11 +6,13 @@ mod check;
 mod completions;
 mod demo;
 mod eval;
+mod inspect;
 mod learned;
 mod options;
 mod output;
 mod own;
 mod progress;
+mod record;
 mod replay;
 mod report;
 mod resume;
@@ -19,6 +21,7 @@ mod runs;
 mod test;
 mod undo;
 mod viz;
+mod window;
 
 use std::process::ExitCode;
 
@@ -60,6 +63,10 @@ enum Command {
     Eval(eval::Args),
     /// Draw a workflow
     Viz(viz::Args),
+    /// List a page's elements as targets
+    Inspect(inspect::Args),
+    /// Write a workflow from what you do in a window
+    Record(record::Args),
     /// Run the bundled workflows against the bundled forum
     Demo(demo::Args),
     /// Print a script that completes these commands in a shell
@@ -88,6 +95,8 @@ pub fn main() -> ExitCode {
         Command::Undo(args) => undo::execute(args),
         Command::Demo(args) => demo::execute(args),
         Command::Completions(args) => completions::execute(args),
+        Command::Inspect(args) => inspect::execute(args),
+        Command::Record(args) => record::execute(args),
         Command::Check(args) => check::execute(args),
         Command::Test(args) => test::execute(args),
         Command::Learned(args) => learned::execute(args),

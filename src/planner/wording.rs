@@ -81,7 +81,7 @@ impl Glossary {
     }
 
     /// A name that still matches when a count or a date in it has changed.
-    fn loose(&self, text: &str) -> Template {
+    pub fn loose(&self, text: &str) -> Template {
         let without_numbers = |text: &str| {
             let chars: Vec<_> = text.chars().collect();
             let runs = chars.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
@@ -129,7 +129,7 @@ impl Glossary {
     }
 
     /// A pattern for the path on any origin, with a wildcard for each part that looks like an id.
-    fn address(&self, address: &str) -> Option<Template> {
+    pub fn address(&self, address: &str) -> Option<Template> {
         let url = url::Url::parse(address).ok()?;
         let is_plain = |part: &str| {
             part.len() < 30 && part.chars().all(|c| c.is_ascii_alphabetic() || "-_.".contains(c))

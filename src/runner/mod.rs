@@ -41,6 +41,7 @@ pub use resume::Resume;
 pub(crate) use resume::named;
 pub(crate) use seat::Seat;
 pub use tokio_util::sync::CancellationToken;
+pub(crate) use wire::same_site;
 
 use crate::browser;
 use crate::chart::{Chart, InputErrors, Problems};

@@ -205,7 +205,7 @@ impl Driver {
 
 /// Whether two addresses look like one site's, such as a portal and its API. A wrong guess costs time only:
 /// a stranger's 429 is heeded too, once the state has timed out.
-fn same_site(one: &str, other: &str) -> bool {
+pub(crate) fn same_site(one: &str, other: &str) -> bool {
     let site = |url: &str| {
         let url = url::Url::parse(url).ok()?;
         let labels = if url.domain().is_some() { 2 } else { usize::MAX };

@@ -15,7 +15,9 @@ import { harvestRows, locateRows, noteSentinel } from './lists.js';
 import { whenReady } from './loading.js';
 import { changed, done, grantCredit, look, observeRoot, startOver, stopWaiting, until } from './looks.js';
 import { forget } from './memo.js';
+import { pinpointAll, pinpointFrame, prove } from './pinpoint.js';
 import { read } from './read.js';
+import { record } from './record.js';
 import { sweep } from './scroll.js';
 import { bringUp, drawNumbers, survey } from './survey.js';
 import { revealStep } from './target.js';
@@ -51,6 +53,7 @@ const COMMANDS = {
   },
   ...{ announce, filterBox, recall, saveIfFile, takesDrop },
   ...{ survey, bringUp, drawNumbers },
+  ...{ pinpointAll, pinpointFrame, prove, record },
   reveal: async (errand) => {
     const outcome = await until(errand, () => revealStep(errand));
     return errand.explain ? explained(errand, outcome) : outcome;

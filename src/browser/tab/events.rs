@@ -96,6 +96,7 @@ impl Core {
                 (script.world_name, script.run_immediately) = (world.map(Into::into), Some(true));
                 session.post(script);
             }
+            self.start_recording(session);
             // A tab in the background would otherwise see no focus events, and draw no frames.
             session.post(SetFocusEmulationEnabledParams::new(true));
         }
@@ -131,6 +132,7 @@ impl Core {
     fn follow(self: &Arc<Self>, state: &mut State, event: &Event) -> Option<()> {
         let session = &event.session;
         match event.method {
+            _ if self.witness(state, event) => {}
             "Runtime.bindingCalled" => self.take_message(state, session, event.decode()?)?,
             "Runtime.executionContextCreated" => note_world(state, session, &event.decode()?)?,
             "Runtime.executionContextDestroyed" => {

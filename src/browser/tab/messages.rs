@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::Core;
 use super::document::Document;
+use super::recording::Testimony;
 use super::scripts::BINDING;
 use super::state::State;
 use crate::browser::Notice;
@@ -47,6 +48,7 @@ enum Message {
         landed: bool,
     },
     Storm,
+    Witness(Box<Testimony>),
     /// Are there closed shadow roots that no script attached?
     ClosedRoots,
     /// Which frame does this element hold?
@@ -96,6 +98,7 @@ impl Core {
                 state.watches.is_heard(watch).then(|| self.notify(Notice::Masked { watch, overlay }))?;
             }
             Message::Input { landed } => state.effects.landed = Some(landed),
+            Message::Witness(said) => self.take_testimony(state, document, *said)?,
             Message::Storm => self.notify(Notice::Storm { tab: state.id }),
             Message::ClosedRoots => drop(tokio::spawn(async move { document.show_closed_roots().await })),
             Message::Link { element } => drop(tokio::spawn(self.clone().link(document, element))),
@@ -123,6 +126,7 @@ impl Core {
         }
         (frame.document, frame.ready) = (Some(document.clone()), false);
         self.hand_over_watches(state, &document);
+        state.witness.iter().for_each(|_| document.post("record", ()));
     }
 
     /// Has the worlds that outlived a navigation announce their documents, which they do not do by themselves.

@@ -3,6 +3,8 @@
 mod document;
 mod events;
 mod messages;
+mod pinpoint;
+mod recording;
 mod registry;
 mod scripts;
 mod state;
@@ -18,6 +20,7 @@ use tokio::sync::{Notify, mpsc};
 use tokio::time::{Instant, timeout};
 
 pub(super) use self::document::{Document, Evaluated, Outcome, Point, new_ticket};
+pub use self::recording::Recording;
 pub(super) use self::registry::Tabs;
 pub(super) use self::scripts::listener_test;
 pub(super) use self::state::{Download, Fate, Filled, State};

@@ -131,6 +131,7 @@ impl Tabs {
         let network = match &opener {
             Some(opener) => {
                 (state.id, state.opener) = (opener.state().id, Arc::downgrade(opener));
+                state.witness = opener.state().witness.clone();
                 // Its first document is an empty one, which is normally about to be replaced.
                 let stage = Stage::Requested(Instant::now());
                 state.frame(top).navigation =

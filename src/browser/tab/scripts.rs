@@ -16,7 +16,7 @@ const MODULES: &[&str] = &modules![
     "host" "memo" "tree" "ids" "role" "name" "words" "visibility" "text" "modal" "controls" "labels"
     "dropdown" "frames" "find" "details" "loading" "looks" "traffic" "watches" "motion" "overlay" "reach"
     "explain" "target" "filled" "guard" "aim" "readback" "edit" "read" "scroll" "lists" "conceal" "survey"
-    "agent"
+    "pinpoint" "record" "agent"
 ];
 
 /// The script for the isolated world.

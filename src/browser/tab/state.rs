@@ -9,6 +9,7 @@ use tokio::time::Instant;
 
 use super::Core;
 use super::document::{Document, World};
+use super::recording::Witness;
 use super::watches::Watches;
 use crate::browser::network::Failure;
 use crate::browser::session::Session;
@@ -42,6 +43,8 @@ pub(in crate::browser) struct State {
     /// The answer for the next confirm or prompt.
     pub dialog_reply: DialogReply,
     pub effects: Effects,
+    /// Set if a person is being recorded here.
+    pub(super) witness: Option<Witness>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -21,6 +21,7 @@ use super::problem::{Finding, Findings};
 use super::{Flow, State, StateId};
 use crate::model::{Span, Template};
 use node::Node;
+pub(crate) use texts::is_variable_name;
 
 /// The names that a file uses and defines.
 #[derive(Default)]

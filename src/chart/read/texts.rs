@@ -96,8 +96,7 @@ impl<'a> Reader<'a> {
     /// The name of a variable that is given a value here.
     pub(super) fn variable(&mut self, node: Node) -> String {
         let Some(name) = self.string(node) else { return String::new() };
-        let is_word = name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(is_word_char);
-        if !is_word || KEYWORDS.contains(&name.as_str()) {
+        if !is_variable_name(&name) {
             self.error(node, format!("{name:?} cannot be the name of a variable")).help(
                 "use the letters a to z, digits and `_`, start with a letter, and avoid words like `in`",
             );
@@ -127,6 +126,12 @@ impl<'a> Reader<'a> {
             }
         }
     }
+}
+
+pub(crate) fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(is_word_char)
+        && !KEYWORDS.contains(&name)
 }
 
 fn is_word_char(c: char) -> bool {
