@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use indexmap::{IndexMap, IndexSet};
+use regex::Regex;
 use serde_json::{Value as Json, json};
 
 use super::Error;
@@ -15,6 +16,10 @@ use crate::runner::{self, Inputs, fingerprint};
 
 /// How many faults are listed.
 const SHOWN_FAULTS: usize = 20;
+
+/// Such as `1.234,5`.
+static GROUPED_WITH_COMMA: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^-?[0-9]{1,3}([.\s][0-9]{3})+,[0-9]+$").expect("the pattern is valid"));
 
 /// What all rows have in common.
 #[derive(Clone, Debug, Default)]
@@ -211,11 +216,18 @@ impl Rows {
                 if input.default.is_none() && !given.contains_key(name) {
                     faults.push(format!("{column:?} is empty. Fill it in, or give `{name}` a default"));
                 }
+            } else if input.kind == InputKind::Secret {
+                given.insert(name.clone(), minijinja::value::Serde(&cells[at]).into());
+            } else if let Some(why) = self.sheet.damage(text.trim()) {
+                faults.push(format!("{column:?} is {text:?}, {why}"));
             } else if input.kind == InputKind::Number {
                 match self.number(text.trim()) {
                     Ok(number) => drop(given.insert(name.clone(), number)),
                     Err(why) => faults.push(format!("{column:?} is {text:?}, {why}")),
                 }
+            } else if !self.sheet.is_json {
+                // Nobody sees a space at the edge of a cell, and it would make a row that was sent look new.
+                given.insert(name.clone(), text.trim().into());
             } else {
                 given.insert(name.clone(), minijinja::value::Serde(&cells[at]).into());
             }
@@ -255,7 +267,14 @@ impl Rows {
         if text.contains('%') {
             return Err("which may be hundredths. Write it without the percent sign".into());
         }
-        Ok(if has_form(',', |n| n != 3).is_some() { text.replace(',', ".") } else { text.into() }.into())
+        if let Some(number) =
+            text.parse::<f64>().ok().filter(|it| it.is_finite() && text.contains(['e', 'E']))
+        {
+            return Ok(number.to_string().into());
+        }
+        let has_decimal_comma = has_form(',', |n| n != 3).is_some() || GROUPED_WITH_COMMA.is_match(text);
+        let plain = || text.replace(|c: char| c == '.' || c.is_whitespace(), "").replace(',', ".");
+        Ok(if has_decimal_comma { plain() } else { text.into() }.into())
     }
 }
 

@@ -16,11 +16,16 @@ pub const MAX_ROWS: usize = 1_000_000;
 /// The most columns of one file.
 pub const MAX_COLUMNS: usize = 1000;
 
+/// What spreadsheets save in place of a value that they could not work out.
+const ERRORS: &[&str] =
+    &["#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#SPILL!", "#CALC!", "#ERROR!"];
+
 /// The file is read once, so that saving it meanwhile changes nothing for a batch that is under way.
 pub(super) struct Sheet {
     pub path: PathBuf,
     pub columns: Vec<String>,
     pub delimiter: Option<u8>,
+    pub is_json: bool,
     /// Each row's number, and where it begins in `packed`.
     rows: Vec<(u32, usize)>,
     /// A line of JSON for each row, which takes little more memory than the file.
@@ -34,6 +39,7 @@ impl Sheet {
             path: path.into(),
             columns: Vec::new(),
             delimiter: None,
+            is_json: false,
             rows: Vec::new(),
             packed: String::new(),
         };
@@ -42,7 +48,9 @@ impl Sheet {
                 return Err("it is a workbook; save the sheet as CSV (UTF-8)".into());
             }
             let text = crate::load::read_text(path, MAX_BYTES)?;
-            match has_extension(path, &["jsonl", "ndjson", "json"]) || text.trim_start().starts_with("{\"") {
+            sheet.is_json =
+                has_extension(path, &["jsonl", "ndjson", "json"]) || text.trim_start().starts_with("{\"");
+            match sheet.is_json {
                 true => sheet.read_json_lines(&text),
                 false => sheet.read_csv(&text, &expected),
             }
@@ -66,6 +74,23 @@ impl Sheet {
         let mut cells: Vec<Json> = serde_json::from_str(line).expect("it was read back when it was packed");
         cells.resize(self.columns.len(), Json::Null);
         cells
+    }
+
+    /// What a spreadsheet has done to a cell, if it no longer holds its value.
+    pub fn damage(&self, cell: &str) -> Option<&'static str> {
+        let is_shortened = |(digits, power): (&str, &str)| {
+            digits.replace(',', ".").parse::<f64>().is_ok()
+                && power.parse().is_ok_and(|power: u32| power > 10)
+        };
+        if ERRORS.contains(&cell) {
+            Some("which is a formula's error")
+        } else if !self.is_json && cell.split_once("E+").is_some_and(is_shortened) {
+            Some(
+                "which is a long number that has lost digits. Give the column the format Text, and enter it again",
+            )
+        } else {
+            None
+        }
     }
 
     fn read_csv(&mut self, text: &str, expected: impl Fn(&str) -> bool) -> Result<(), String> {
