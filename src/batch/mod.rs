@@ -32,7 +32,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use crate::machine::Hold;
-use crate::runner::{self, Activity, Line, Record, Report, Resume, Runner, Seat, Settings, Status};
+use crate::runner::{self, Activity, Crew, Line, Record, Report, Resume, Runner, Seat, Settings, Status};
 use crate::store::{self, Home, Pace};
 use lanes::Lanes;
 use past::{Move, Past};
@@ -47,6 +47,8 @@ pub struct Batch {
     pub jobs: usize,
     /// This many failures in a row stop the rest of a tenant's rows.
     pub streak: usize,
+    /// Whether rows with the same credentials share one login.
+    pub share_logins: bool,
     /// Where to write how each row came out.
     pub results: Option<PathBuf>,
 }
@@ -80,7 +82,7 @@ pub enum Error {
 
 impl Default for Batch {
     fn default() -> Self {
-        Self { jobs: 4, streak: 10, results: None }
+        Self { jobs: 4, streak: 10, share_logins: true, results: None }
     }
 }
 
@@ -89,6 +91,7 @@ struct Shift<'a, F> {
     runner: &'a Runner,
     rows: &'a Rows,
     tell: F,
+    crew: Arc<Crew>,
     past: Past,
     lanes: Lanes,
     open: JoinSet<(usize, Result<Report, runner::Error>)>,
@@ -111,10 +114,13 @@ impl Batch {
         let (trouble, troubles) = mpsc::unbounded_channel();
         let lanes = Lanes::new(rows.tenants.len(), self.jobs.max(1), self.streak.max(1));
         let (open, aside, refused) = Default::default();
+        let crew = Arc::new(Crew::new(self.share_logins));
         let mut shift =
-            Shift { runner, rows, tell, past, lanes, open, aside, trouble, refused, has_run: false };
+            Shift { runner, rows, tell, crew, past, lanes, open, aside, trouble, refused, has_run: false };
         shift.queue()?;
-        shift.work(troubles).await?;
+        let worked = shift.work(troubles).await;
+        shift.crew.close().await;
+        worked?;
 
         let mut tally = Tally::default();
         let mut results = self.results.as_ref().map(|file| Results::create(rows, file)).transpose()?;
@@ -136,8 +142,7 @@ impl Batch {
         if settings.login.is_some() {
             let mut seen = vec![None; rows.tenants.len()];
             for row in 0..rows.len() {
-                let credentials =
-                    runner::fingerprint(serde_json::json!(rows.job(row).inputs(&rows.chart, true)));
+                let credentials = runner::account(&rows.chart, &rows.job(row).vars);
                 if *seen[rows.marks[row].tenant as usize].get_or_insert(credentials.clone()) != credentials {
                     let number = rows.sheet.number(row);
                     let why = format!(
@@ -199,6 +204,10 @@ impl<F: FnMut(News)> Shift<'_, F> {
     }
 
     fn next_row(&mut self) -> Option<usize> {
+        // An attached browser has one set of cookies, so one row could log another out, or in as someone else.
+        if self.runner.settings().browser.attach.is_some() && !self.open.is_empty() {
+            return None;
+        }
         let hold = |tenant: usize| {
             Pace::open(&self.past.home, &self.rows.tenants[tenant]).ok()?.held_until().ok()?
         };
@@ -213,6 +222,7 @@ impl<F: FnMut(News)> Shift<'_, F> {
             return Ok(());
         }
         let mut settings = self.settings_for(row, &job);
+        let seat = |run| Seat { crew: Some(self.crew.clone()), ..Seat::new(run) };
         match self.past.take(self.rows, row, &job)? {
             Move::Wait => {
                 self.aside.push(row);
@@ -221,17 +231,18 @@ impl<F: FnMut(News)> Shift<'_, F> {
             Move::Leave => return self.finished(row, true),
             Move::Start { run, follows, again } => {
                 settings.again |= again;
-                let (runner, seat) = (self.runner.with(settings), Seat { follows, ..Seat::new(run) });
+                let (runner, seat) = (self.runner.with(settings), Seat { follows, ..seat(run) });
                 self.open.spawn(async move {
                     (row, runner.run_in(chart, job.vars.into_iter().collect(), Some(seat)).await)
                 });
             }
             Move::Resume(run) => {
+                let seat = seat(run);
                 let (runner, resume) = (
                     self.runner.with(settings),
                     Resume { inputs: job.inputs(&chart, true), ..Resume::default() },
                 );
-                self.open.spawn(async move { (row, runner.resume_in(resume, Some(Seat::new(run))).await) });
+                self.open.spawn(async move { (row, runner.resume_in(resume, Some(seat)).await) });
             }
         }
         self.lanes.opened(self.tenant(row));

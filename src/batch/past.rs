@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::rows::{Job, text_of};
 use super::{Outcome, Rows};
-use crate::runner::{Line, Record, Report, Status, fingerprint};
+use crate::runner::{Line, Record, Report, Status, fingerprint, has_begun};
 use crate::store::{Home, Journal, Ledger, Listing, Result, Roster, RunDir};
 
 pub(super) struct Past {
@@ -193,10 +193,6 @@ impl Past {
             return Ok(Stand::Running);
         }
         let journal = self.home.journal_path(run);
-        if !journal.exists() {
-            return Ok(Stand::Unbegun);
-        }
-        let is_event = |line: Result<Line>| !matches!(line, Ok(Line { record, .. }) if !matches!(record, Record::Event { .. }));
         // Resuming a damaged journal will say what is wrong with it, and cost only its own row.
         Ok(match Journal::ends::<Line>(&journal) {
             // What was undone is no longer done.
@@ -204,7 +200,7 @@ impl Past {
                 Stand::Unbegun
             }
             Ok((_, Some(Line { record: Record::Ended { report }, .. }))) => Stand::Stopped(report.into()),
-            _ if Journal::read(&journal)?.any(is_event) => Stand::Killed,
+            _ if has_begun(&journal)? => Stand::Killed,
             _ => Stand::Unbegun,
         })
     }

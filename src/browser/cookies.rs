@@ -134,6 +134,10 @@ impl Context {
         faults.find(|fault| !matches!(fault, Fault::Refused { .. })).map_or(Ok(()), |fault| Err(fault.into()))
     }
 
+    pub(super) async fn clear_cookies(&self) -> Result<(), Hitch> {
+        Ok(self.root().call::<IgnoredAny>("Storage.clearCookies", self.scoped(json!({}))).await.map(drop)?)
+    }
+
     fn scoped(&self, mut params: serde_json::Value) -> serde_json::Value {
         if let Some(id) = self.id() {
             params["browserContextId"] = id.into();

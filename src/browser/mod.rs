@@ -17,6 +17,7 @@ mod session;
 mod storage;
 mod tab;
 mod transport;
+mod wipe;
 
 pub use context::Context;
 pub use http::{HttpClient, HttpReply, HttpRequest, MAX_BODY};

@@ -4,7 +4,7 @@
 //! happens, and saving costs one round trip, for the cookies. Restored items are put in place by a script, just
 //! before their origin's first document runs. IndexedDB is not kept, nor the storage of third-party frames.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 
 use chromiumoxide::cdp::browser_protocol::page::{
@@ -64,6 +64,41 @@ impl Storage {
     pub(super) fn cookies(&self) -> &[Cookie] {
         &self.cookies
     }
+
+    pub(super) fn has_items(&self) -> bool {
+        !self.local.is_empty() || !self.session.is_empty()
+    }
+
+    /// Where both have the same cookie or item, the other's counts.
+    pub(super) fn with(mut self, other: &Self) -> Self {
+        let add = |own: &mut Origins, other: &Origins| {
+            other
+                .iter()
+                .for_each(|(origin, items)| own.entry(origin.clone()).or_default().extend(items.clone()));
+        };
+        super::cookies::merge(&mut self.cookies, other.cookies.clone());
+        add(&mut self.local, &other.local);
+        other
+            .session
+            .iter()
+            .for_each(|(tab, origins)| add(self.session.entry(tab.clone()).or_default(), origins));
+        self
+    }
+
+    /// Leaves out the cookies and items that the other has too, with the same values.
+    pub(crate) fn without(mut self, other: &Self) -> Self {
+        let keeps_any = |own: &mut Origins, other: Option<&Origins>| {
+            own.retain(|origin, items| {
+                items.retain(|key, value| other.and_then(|it| it.get(origin)?.get(key)) != Some(value));
+                !items.is_empty()
+            });
+            !own.is_empty()
+        };
+        self.cookies.retain(|cookie| !other.cookies.contains(cookie));
+        keeps_any(&mut self.local, Some(&other.local));
+        self.session.retain(|tab, origins| keeps_any(origins, other.session.get(tab)));
+        self
+    }
 }
 
 impl fmt::Debug for Storage {
@@ -80,6 +115,8 @@ pub(super) struct WebStorage {
     tabs: HashMap<String, TabStorage>,
     /// Restored session storage whose tab has not been opened yet, by the number of the tab.
     unclaimed: BTreeMap<String, Origins>,
+    /// The origins whose documents have been open.
+    visited: BTreeSet<String>,
 }
 
 #[derive(Default)]
@@ -120,8 +157,10 @@ pub(super) fn observe(traffic: &Traffic, top_frame: &str, event: &Event) -> Opti
     match event.method {
         "Page.frameNavigated" => {
             let frame = &event.decode::<serde_json::Value>()?["frame"];
+            let origin = frame["securityOrigin"].as_str().filter(|origin| origin.starts_with("http"))?;
+            web().visited.insert(origin.into());
             if frame["id"] == top_frame {
-                web().opened(top_frame, frame["securityOrigin"].as_str()?);
+                web().opened(top_frame, origin);
             }
         }
         "Target.detachedFromTarget" => {
@@ -149,6 +188,21 @@ impl WebStorage {
             tab.name = Some(name);
             tab.claim(&mut self.unclaimed);
         }
+    }
+
+    pub fn visited(&self) -> BTreeSet<String> {
+        self.visited.clone()
+    }
+
+    /// The origins that have session storage in a tab.
+    pub fn session_origins(&self, top_frame: &str) -> Vec<String> {
+        self.tabs.get(top_frame).into_iter().flat_map(|tab| tab.area.items.keys().cloned()).collect()
+    }
+
+    /// All local storage has been cleared. Gives whether the tab has no session storage either.
+    pub fn forget(&mut self, top_frame: &str) -> bool {
+        (self.local, self.unclaimed, self.visited) = Default::default();
+        self.session_origins(top_frame).is_empty()
     }
 
     fn restore(&mut self, storage: &Storage) {
@@ -245,11 +299,19 @@ impl Area {
     /// Otherwise a later document would get back what the page has removed, as on logging out.
     fn stop_seeding(&mut self, origin: &str) {
         for (session, script) in self.unseeded.remove(origin).unwrap_or_default() {
-            tokio::spawn(async move {
+            // A tab that has been closed, or a process that is ending, needs no clearing up.
+            let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
+            runtime.spawn(async move {
                 if let Ok(script) = script.await {
                     session.post(RemoveScriptToEvaluateOnNewDocumentParams::new(script.identifier));
                 }
             });
         }
+    }
+}
+
+impl Drop for Area {
+    fn drop(&mut self) {
+        self.unseeded.keys().cloned().collect::<Vec<_>>().iter().for_each(|origin| self.stop_seeding(origin));
     }
 }

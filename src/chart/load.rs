@@ -17,7 +17,13 @@ impl Chart {
     pub fn load(file: &str, read: impl FnMut(&str) -> Result<String, String>) -> Result<Chart, Problems> {
         let mut loader = Loader {
             read,
-            chart: Chart { states: vec![], flows: vec![], warnings: Problems::default(), uses_page: false },
+            chart: Chart {
+                states: vec![],
+                flows: vec![],
+                warnings: Problems::default(),
+                uses_page: false,
+                logins: vec![],
+            },
             findings: Findings::default(),
             mentions: vec![],
             known: HashMap::new(),
@@ -29,6 +35,7 @@ impl Chart {
         check::all(&mut chart, &mentions, &callees_first, &mut findings);
         chart.uses_page = mentions.iter().any(|file| file.uses_page);
         chart.warnings = findings.conclude(&chart.flows)?;
+        chart.logins = super::logins::find(&chart, &mentions);
         Ok(chart)
     }
 }

@@ -5,6 +5,7 @@ mod check;
 mod inputs;
 pub mod limits;
 mod load;
+mod logins;
 mod lookup;
 mod problem;
 mod read;

@@ -21,6 +21,7 @@ pub struct Chart {
     pub(super) flows: Vec<Flow>,
     pub(super) warnings: Problems,
     pub(super) uses_page: bool,
+    pub(crate) logins: Vec<super::logins::Login>,
 }
 
 /// One workflow file.

@@ -1,5 +1,6 @@
 //! `rutter batch`: runs a workflow for each row of a file.
 
+use std::collections::VecDeque;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -16,6 +17,9 @@ use crate::machine::Note;
 use crate::runner::{Record, Settings, Status};
 use crate::safety::for_display;
 
+/// How many warnings are remembered, so as not to repeat them.
+const REMEMBERED: usize = 100;
+
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
@@ -28,6 +32,9 @@ pub(super) struct Args {
     #[arg(long, value_name = "N", default_value_t = Batch::default().streak as u32)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     max_failures: u32,
+    /// Have each row log in for itself, where one would disturb another
+    #[arg(long)]
+    separate_logins: bool,
     /// Start with the cookies and storage saved under this name, and save them again
     #[arg(long, value_name = "NAME")]
     login: Option<String>,
@@ -63,7 +70,8 @@ pub(super) struct RowArgs {
 pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
     let rows = args.rows.read()?;
     let (jobs, streak) = (args.jobs.into(), args.max_failures as usize);
-    let batch = Batch { jobs, streak, results: Some(args.rows.results()) };
+    let batch =
+        Batch { jobs, streak, share_logins: !args.separate_logins, results: Some(args.rows.results()) };
     let progress = Arc::new(Progress::of_rows(rows.len()));
     let settings = Settings { login: args.login, person: progress.clone().person(), ..Settings::default() };
     let mut board = Board::new(&progress);
@@ -117,11 +125,13 @@ pub(super) struct Board<'a> {
     progress: &'a Progress,
     tally: Tally,
     before: usize,
+    /// The latest warnings, without their figures. Every row would give the same.
+    warned: VecDeque<String>,
 }
 
 impl<'a> Board<'a> {
     pub fn new(progress: &'a Progress) -> Self {
-        Self { progress, tally: Tally::default(), before: 0 }
+        Self { progress, tally: Tally::default(), before: 0, warned: VecDeque::new() }
     }
 
     pub fn show(&mut self, news: News) {
@@ -142,7 +152,14 @@ impl<'a> Board<'a> {
                 }
             }
             News::Trouble { row, line } => match &line.record {
-                Record::Warning { text } => print(style("!").yellow(), row, text),
+                Record::Warning { text } => {
+                    let gist = text.replace(|c: char| c.is_ascii_digit(), "");
+                    if !self.warned.contains(&gist) {
+                        print(style("!").yellow(), row, text);
+                        self.warned.push_front(gist);
+                        self.warned.truncate(REMEMBERED);
+                    }
+                }
                 Record::State { note: Note::Recovery { rung }, .. } => {
                     print(style("↻").yellow(), row, &rung.to_string());
                 }

@@ -106,6 +106,11 @@ pub enum Job {
     Bind(Step),
     /// Gives the deed's [`Standing`].
     Consult(Deed),
+    /// If another run has a login that serves, takes it over and gives the address that it led to. `login`
+    /// tells the chart's ways of logging in apart.
+    SeekLogin { login: usize, may_take: bool },
+    /// The run has logged in, and others may take that over.
+    OfferLogin,
     /// Keeps the evidence of a failure, and gives what the page shows in place of the awaited signals.
     Diagnose(Vec<Signal>),
     /// Gives a planner's [`Advice`](crate::model::Advice).

@@ -18,6 +18,8 @@ pub enum Event {
         plans: Vec<Plan>,
         repeat: bool,
     },
+    /// Before the start: other runs may have a login for this one, or want its own.
+    SharesLogins,
     /// The run begins with these inputs. The seed decides the jitter of every backoff.
     Start {
         vars: Vars,

@@ -13,7 +13,7 @@ use crate::model::TabId;
 const STRIKES: u32 = 3;
 
 /// The share of a login's lifetime after which it is renewed.
-const RENEW_AFTER: f64 = 0.8;
+pub(crate) const RENEW_AFTER: f64 = 0.8;
 
 impl Machine {
     pub(super) fn renew_lost_login(&mut self) -> bool {

@@ -15,6 +15,7 @@ mod ending;
 mod event;
 mod interrupt;
 mod ladder;
+mod login;
 mod overlay;
 mod page;
 mod planning;
@@ -34,6 +35,7 @@ use std::time::Duration;
 
 pub use effect::{Arm, Author, Context, Deed, Effect, Ending, Inquiry, Job, Note, Rung, Task};
 pub use event::{Event, Hold, Outcome, Standing, Ticket};
+pub(crate) use interrupt::RENEW_AFTER;
 pub(crate) use ladder::LONGEST_WAIT;
 pub use planning::Acts;
 
@@ -80,6 +82,7 @@ pub struct Machine {
     progress: u64,
     transitions: u64,
     seed: u64,
+    shares_logins: bool,
 }
 
 /// The two kinds of work; see the module's description.
@@ -112,6 +115,7 @@ impl Machine {
             progress: 0,
             transitions: 0,
             seed: 0,
+            shares_logins: false,
         }
     }
 
@@ -168,6 +172,7 @@ impl Machine {
     fn absorb(&mut self, event: Event) {
         self.tick_watches();
         match event {
+            Event::SharesLogins => self.shares_logins = true,
             Event::Start { vars, seed } => {
                 self.seed = seed;
                 self.start(vars);

@@ -170,7 +170,7 @@ impl Machine {
             self.forget_undos_since(self.tree[id].tab, seq);
         }
         let node = &mut self.tree[id];
-        (node.redo, node.attempt, node.once, node.recourse) = Default::default();
+        (node.redo, node.attempt, node.once, node.recourse, node.sharing) = Default::default();
         node.taken.clear();
         node.phase = Phase::Ready;
         node.go_to_step(0);

@@ -24,6 +24,8 @@ pub(super) enum Errand {
     Look(Wants),
     OpenTab,
     Reopen,
+    SeekLogin,
+    OfferLogin,
     Plan,
 }
 
@@ -81,6 +83,10 @@ impl Machine {
         if node.hitch.is_some() {
             return speed == Speed::Slow && self.climb_ladder(id);
         }
+        if let Some(moved) = self.share_login(id, speed) {
+            return moved;
+        }
+        let node = &self.tree[id];
         match &node.phase {
             Phase::New => self.enter(id),
             Phase::Entered => {
@@ -390,6 +396,9 @@ impl Machine {
         let Some(task) = self.tree[id].task.take() else { return };
         self.tree[id].clock.stop(self.now);
         match (task.errand, outcome) {
+            (Errand::SeekLogin, outcome @ (Outcome::Done | Outcome::Value(_))) => {
+                self.sought_login(id, outcome)
+            }
             (Errand::Plan, outcome) => self.advised(id, outcome),
             (Errand::Step(_), Outcome::Done) => self.acted(id, None),
             (Errand::Step(_), Outcome::Value(value)) => self.acted(id, Some(value)),

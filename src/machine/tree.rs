@@ -75,6 +75,7 @@ pub(super) struct Node {
     /// The `On`s with neither signal nor target that it has taken. Each is taken once.
     pub taken: BTreeSet<usize>,
     pub logged_in_at: Time,
+    pub sharing: super::login::Sharing,
 
     pub start: Start,
     pub saved: Saved,
@@ -256,6 +257,7 @@ impl Tree {
             verdicts: BTreeMap::new(),
             taken: BTreeSet::new(),
             logged_in_at: Time::ZERO,
+            sharing: Default::default(),
             start: Start::default(),
             saved: Saved::default(),
             redo: Redo::default(),

@@ -27,7 +27,7 @@ use super::work::{Finished, Work};
 use super::{Activity, Error, Line, Record, Report, Seat, Settings};
 use crate::browser::Notice;
 use crate::chart::{Chart, StateId};
-use crate::machine::{Effect, Event, Hold, Job, Machine, Note, Rung, Task, Ticket};
+use crate::machine::{Effect, Ending, Event, Hold, Job, Machine, Note, Rung, Task, Ticket};
 use crate::model::{TabId, Value, Vars};
 use crate::safety::{Origins, Paths};
 use crate::store::{Home, Journal, RunDir, Store};
@@ -41,6 +41,10 @@ pub(super) struct Setup {
     pub paths: Paths,
     pub approved: Vec<StateId>,
     pub vault: Vault,
+    /// Masked. `None` if the run is being resumed.
+    pub inputs: Option<Arc<Vars>>,
+    /// A digest of whose account it is for.
+    pub account: String,
     /// Answers to `Ask`, given with `resume`. Each is used once.
     pub answers: std::sync::Mutex<BTreeMap<String, Value>>,
     /// The codes of what a person has allowed a plan with `resume`, and whether each has been used.
@@ -107,6 +111,8 @@ impl Setup {
         Ok(Self {
             origins: Origins::new(manifest.origins.iter().map(String::as_str))?,
             vault: Vault::new(&chart, inputs, &manifest.nonce),
+            inputs: None,
+            account: format!("{} at {}", super::account(&chart, inputs), manifest.tenant),
             answers: Default::default(),
             permits: Default::default(),
             chart,
@@ -132,9 +138,8 @@ impl Driver {
     ) -> Result<Self, Error> {
         let (store, run) = (seat.store(&home, &setup.manifest.tenant)?, seat.run);
         run.save(manifest::NAME, &setup.manifest)?;
-        let (notify, notices) = mpsc::unbounded_channel();
         let (call, calls) = mpsc::unbounded_channel();
-        let stage = Stage::new(&setup, &home, &run, browser, notify)?;
+        let (stage, notices) = Stage::new(&setup, &home, &run, browser, seat.crew)?;
         let age = SystemTime::now().duration_since(setup.manifest.began).unwrap_or_default();
         Ok(Self {
             deeds: Deeds::default(),
@@ -168,6 +173,11 @@ impl Driver {
         let mut lifecycle = Lifecycle.uninitialized_state_machine().init_with_context(&mut self);
         let mut interrupt = std::pin::pin!(desk.setup.settings.interrupt.cancelled().fuse());
         self.brief(&first);
+        if matches!(first, Event::Start { .. })
+            && desk.stage.crew.as_ref().is_some_and(|crew| crew.shares_logins)
+        {
+            self.tell(Event::SharesLogins);
+        }
         self.tell(first);
         loop {
             if self.machine.ending().is_some() {
@@ -381,9 +391,9 @@ impl Driver {
     /// Ends all tasks, takes a last checkpoint and closes the run's tabs. Nothing more leaves the page.
     async fn leave_browser(&mut self) {
         self.tasks = Default::default();
-        self.notices.close();
-        while self.notices.try_recv().is_ok() {}
-        self.desk.leave_stage().await;
+        let notices = std::mem::replace(&mut self.notices, mpsc::unbounded_channel().1);
+        let is_done = matches!(self.machine.ending(), Some(Ending::Done { .. }));
+        self.desk.leave_stage(notices, is_done).await;
     }
 
     fn conclude(mut self) -> Result<Report, Error> {

@@ -2,6 +2,7 @@
 //! the store.
 
 mod counsel;
+mod crew;
 mod deeds;
 mod distrust;
 mod driver;
@@ -11,6 +12,7 @@ mod gate;
 mod guard;
 mod lessons;
 mod lifecycle;
+mod logins;
 mod manifest;
 mod outside;
 mod playback;
@@ -27,10 +29,12 @@ mod work;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub(crate) use crew::Crew;
 pub(crate) use extensions::EXTENSION_THREAD;
 use indexmap::IndexMap;
 pub(crate) use lessons::lessons;
 pub use lifecycle::Activity;
+pub(crate) use logins::account;
 pub(crate) use manifest::{default_tenant, fingerprint, job_of, variable_for, with_environment};
 pub use playback::Difference;
 pub use record::{Line, Record};
@@ -38,7 +42,7 @@ pub use recording::{Recording, Replay};
 pub(crate) use report::OWN_PROGRAM;
 pub use report::{Report, Status, Summary};
 pub use resume::Resume;
-pub(crate) use resume::named;
+pub(crate) use resume::{has_begun, named};
 pub(crate) use seat::Seat;
 pub use tokio_util::sync::CancellationToken;
 pub(crate) use wire::same_site;
@@ -189,12 +193,13 @@ impl Runner {
         let vars = chart.main().bind(manifest::with_environment(&chart, inputs)?)?;
         let follows = seat.as_ref().map(|seat| seat.follows.clone()).unwrap_or_default();
         let manifest = Manifest { follows, ..Manifest::new(&chart, &vars, &self.settings)? };
-        let setup = Setup::new(chart.clone(), manifest, &vars, self.settings.clone())?;
+        let mut setup = Setup::new(chart.clone(), manifest, &vars, self.settings.clone())?;
         let home = Home::open(&self.settings.home)?;
         if chart.uses_page() {
             self.browser.get(&self.settings.browser).await?;
         }
         let seat = seat.map_or_else(|| home.create_run().map(Seat::new), Ok)?;
+        setup.inputs = Some(setup.masked(&vars).into());
         let start = Event::Start { vars: setup.masked(&vars), seed: fastrand::u64(..1 << 48) };
         Driver::new(setup, home, seat, Machine::new(chart), self.browser.clone())?.drive(start).await
     }

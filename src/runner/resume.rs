@@ -221,6 +221,14 @@ impl Replayed {
     }
 }
 
+/// Whether there is anything to resume. A damaged journal counts, and resuming it says what is wrong.
+pub(crate) fn has_begun(journal: &std::path::Path) -> Result<bool, crate::store::Error> {
+    let counts = |line: Result<Line, _>| {
+        line.ok().is_none_or(|line| matches!(line.record, Record::Event { event: Event::Start { .. } }))
+    };
+    Ok(journal.exists() && Journal::read(journal)?.any(counts))
+}
+
 /// The states that a flag's argument names.
 pub(crate) fn named(chart: &Chart, name: &str, flag: &str) -> Result<Vec<StateId>, Error> {
     let states = chart.named(name);

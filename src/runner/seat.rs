@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Crew;
 use crate::store::{Home, Local, Result, RunDir, Store};
 
 pub(crate) struct Seat {
@@ -10,11 +11,12 @@ pub(crate) struct Seat {
     pub follows: Vec<String>,
     /// By default the home folder's.
     pub store: Option<Arc<dyn Store>>,
+    pub crew: Option<Arc<Crew>>,
 }
 
 impl Seat {
     pub fn new(run: RunDir) -> Self {
-        Self { run, follows: Vec::new(), store: None }
+        Self { run, follows: Vec::new(), store: None, crew: None }
     }
 
     pub(super) fn store(&mut self, home: &Home, tenant: &str) -> Result<Arc<dyn Store>> {

@@ -10,8 +10,10 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::Error;
+use super::crew::{Booth, Crew};
 use super::driver::{Desk, Setup};
 use super::gate::Call;
+use super::logins::Holding;
 use super::render::lock;
 use super::work::failed;
 use crate::browser::{self, Browser, Context, HttpClient, Notice, Options, Storage, Tab};
@@ -30,6 +32,13 @@ pub(super) struct SharedBrowser(Arc<tokio::sync::Mutex<Option<Browser>>>);
 
 pub(super) struct Stage {
     browser: SharedBrowser,
+    pub crew: Option<Arc<Crew>>,
+    /// What an earlier run has left for this one, as long as it is not in use.
+    booth: Mutex<Option<Booth>>,
+    /// The blank tab that came with it.
+    blank: Mutex<Option<Tab>>,
+    served: u32,
+    pub holding: Mutex<Holding>,
     notify: mpsc::UnboundedSender<Notice>,
     pub http: HttpClient,
     /// Whether any template asks for the page's title, which costs a round trip.
@@ -73,8 +82,8 @@ impl Stage {
         home: &Home,
         run: &RunDir,
         browser: SharedBrowser,
-        notify: mpsc::UnboundedSender<Notice>,
-    ) -> Result<Self, Error> {
+        crew: Option<Arc<Crew>>,
+    ) -> Result<(Self, mpsc::UnboundedReceiver<Notice>), Error> {
         let stored: Option<Stored> = match (run.load(CHECKPOINT)?, setup.login_name()) {
             (None, Some(name)) => home.load_login(&name)?,
             (stored, _) => stored,
@@ -85,17 +94,41 @@ impl Stage {
                 .map_err(|error| Error::Usage(format!("the saved cookies are damaged: {error}")))
         });
         let mentions_title = |source: &str| source.contains("page.title") || source.contains("page[");
-        Ok(Self {
-            http: HttpClient::new(&setup.settings.browser, notify.clone())?,
+        // An attached browser has one set of cookies for all, and they are not ours to change.
+        let crew = crew.filter(|_| setup.settings.browser.attach.is_none());
+        let (storage, holding) = match storage.transpose()? {
+            Some(storage) => (storage, Holding::default()),
+            None => crew.as_ref().and_then(|crew| crew.keyring.opening(setup)).unwrap_or_default(),
+        };
+        let (booth, notify, notices) = match crew.as_ref().and_then(|crew| crew.take(&setup.account)) {
+            Some((booth, notices)) => {
+                let notify = booth.notify.clone();
+                (Some(booth), notify, notices)
+            }
+            None => {
+                let (notify, notices) = mpsc::unbounded_channel();
+                (None, notify, notices)
+            }
+        };
+        let http = HttpClient::new(&setup.settings.browser, notify.clone())?;
+        http.restore(&storage);
+        let stage = Self {
+            http,
+            crew,
+            served: booth.as_ref().map_or(0, |booth| booth.served),
+            booth: booth.into(),
+            blank: Mutex::default(),
+            holding: holding.into(),
             reads_title: setup.chart.flows().iter().any(|flow| mentions_title(&flow.source)),
-            storage: Mutex::new(storage.transpose()?.unwrap_or_default()),
+            storage: storage.into(),
             browser,
             notify,
             context: Default::default(),
             tabs: Mutex::default(),
             saving: Default::default(),
             touched: AtomicBool::new(false),
-        })
+        };
+        Ok((stage, notices))
     }
 
     pub fn tab(&self, id: TabId) -> Option<Tab> {
@@ -145,7 +178,12 @@ impl Desk {
             browser::Error::Launch { .. } => Hitch::Crashed,
             error => failed(error),
         })?;
-        let context = browser.context(stage.notify.clone()).await?;
+        let booth = lock(&stage.booth).take().filter(|booth| booth.browser.is_alive());
+        *lock(&stage.blank) = booth.as_ref().and_then(|booth| booth.tab.clone());
+        let context = match booth {
+            Some(booth) => booth.context,
+            None => browser.context(stage.notify.clone()).await?,
+        };
         let storage = lock(&stage.storage).clone();
         if storage != Storage::default() {
             context.restore(&storage).await?;
@@ -168,9 +206,11 @@ impl Desk {
         if let Some(crashed) = self.stage.release(id) {
             crashed.close().await;
         }
-        let tab = match opener {
-            None => context.open(id).await?,
-            Some(opener) => cancel
+        let blank = lock(&self.stage.blank).take_if(|_| id == TabId(0));
+        let tab = match (blank, opener) {
+            (Some(tab), _) => tab,
+            (None, None) => context.open(id).await?,
+            (None, Some(opener)) => cancel
                 .run_until_cancelled(context.adopt(id, opener, timeout))
                 .await
                 .ok_or(Hitch::Cancelled)??,
@@ -185,13 +225,27 @@ impl Desk {
         }
     }
 
+    /// The run's cookies and storage. `None` if they are in a browser that it does not have at present.
+    pub async fn storage_now(&self) -> Result<Option<Storage>, Hitch> {
+        match self.stage.live_context().await {
+            Some(context) => context.save().await.map(Some),
+            None => Ok((!self.setup.chart.uses_page()).then(|| self.stage.http.save())),
+        }
+    }
+
+    pub async fn add_storage(&self, storage: &Storage) -> Result<(), Hitch> {
+        match self.context_for_http().await? {
+            Some(context) => context.add(storage).await?,
+            None => self.stage.http.restore(storage),
+        }
+        self.stage.touch();
+        Ok(())
+    }
+
     pub async fn checkpoint(&self) {
         let _turn = self.stage.saving.lock().await;
-        let Some(context) = self.stage.live_context().await else { return };
-        let Ok(storage) = context.save().await else { return self.stage.touch() };
-        if *lock(&self.stage.storage) == storage {
-            return;
-        }
+        let Ok(storage) = self.storage_now().await else { return self.stage.touch() };
+        let Some(storage) = storage.filter(|storage| *lock(&self.stage.storage) != *storage) else { return };
         let mut stored =
             Stored { nonce: self.setup.manifest.nonce.clone(), storage: serde_json::json!(storage) };
         *lock(&self.stage.storage) = storage;
@@ -202,11 +256,28 @@ impl Desk {
         }
     }
 
-    pub async fn leave_stage(&self) {
-        drop(tokio::time::timeout(LAST_CHECKPOINT, self.checkpoint()).await);
-        lock(&self.stage.tabs).clear();
-        if let Some((_, context)) = self.stage.context.lock().await.take() {
-            context.close().await;
+    /// Only what a run that is done leaves behind is used again. Any other may have left it in any state.
+    pub async fn leave_stage(&self, mut notices: mpsc::UnboundedReceiver<Notice>, is_done: bool) {
+        let stage = &self.stage;
+        lock(&stage.holding).end_turn();
+        // Dropping a notice refuses its request.
+        let refuse = async { while notices.recv().await.is_some() {} };
+        tokio::select! {
+            _ = tokio::time::timeout(LAST_CHECKPOINT, self.checkpoint()) => {}
+            () = refuse => {}
+        }
+        let tab = std::mem::take(&mut *lock(&stage.tabs)).remove(&TabId(0)).or(lock(&stage.blank).take());
+        let used = stage.context.lock().await.take().map(|(browser, context)| {
+            let (account, notify) = (self.setup.account.clone(), stage.notify.clone());
+            Booth { account, browser, context, tab, notify, served: stage.served + 1 }
+        });
+        let Some(booth) = used.or(lock(&stage.booth).take()) else { return };
+        match stage.crew.as_ref().filter(|_| is_done) {
+            Some(crew) => crew.give_back(booth, notices).await,
+            None => {
+                drop(notices);
+                booth.context.close().await;
+            }
         }
     }
 }

@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use super::Record;
 use super::driver::Driver;
 use super::gate::Knock;
+use super::render::lock;
 use crate::browser::{Notice, Verdict};
 use crate::machine::{Event, Hold, Ticket};
 use crate::model::{Request, TabId};
@@ -148,6 +149,7 @@ impl Driver {
             return Verdict::Block;
         }
         if writes {
+            lock(&desk.stage.holding).has_past = true;
             // It is in the journal before it leaves, so that a run that is killed knows what it may have done.
             let url = setup.vault.mask(&request.url);
             self.tell(Event::Wrote { tab, id: request.id.clone(), method: request.method.clone(), url });

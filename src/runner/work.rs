@@ -111,6 +111,8 @@ impl Work {
             Job::Judge(guard) => return Ok(Outcome::Value(self.judge(guard).await?.into())),
             Job::Diagnose(awaited) => return Ok(Outcome::Value(self.diagnose(awaited).await.into())),
             Job::Plan(inquiry) => return self.consult_planner(inquiry).await,
+            &Job::SeekLogin { login, may_take } => return self.seek_login(login, may_take).await,
+            Job::OfferLogin => return self.offer_login().await,
             Job::OpenTab { opener } => {
                 desk.open_tab(context.tab, *opener, context.timeout, &self.cancel).await?
             }

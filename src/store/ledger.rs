@@ -85,6 +85,7 @@ impl Ledger {
     /// Writes the intent to act, or gives the attempt that [forbids](Entry::forbids) it.
     pub fn claim(&mut self, key: &Key, run: &str, again: bool) -> Result<Result<(), Entry>> {
         let mut claim = || -> rusqlite::Result<_> {
+            self.db.execute_batch("PRAGMA synchronous = FULL")?;
             let db = self.db.transaction_with_behavior(TransactionBehavior::Immediate)?;
             if let Some(last) = latest(&db, key)?.filter(|last| last.forbids(run, again)) {
                 return Ok(Err(last));
@@ -102,7 +103,11 @@ impl Ledger {
     /// Writes the outcome of this very attempt. `false` if it had one already.
     pub fn settle(&self, entry: &Entry, by_run: &str, happened: bool) -> Result<bool> {
         let update = "UPDATE attempts SET happened = ?, settled_by = ? WHERE id = ? AND happened IS NULL";
-        let changed = self.db.execute(update, params![happened, by_run, entry.id]);
+        // An outcome that a loss of power takes leaves a doubt, which is safe. The next intent flushes it too.
+        let changed = self
+            .db
+            .execute_batch("PRAGMA synchronous = NORMAL")
+            .and_then(|()| self.db.execute(update, params![happened, by_run, entry.id]));
         Ok(changed.map_err(cannot("write", &self.path))? == 1)
     }
 

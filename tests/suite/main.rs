@@ -8,6 +8,7 @@ mod page_reads;
 mod page_signals;
 mod site;
 
+mod batch;
 mod bundled;
 mod chaos;
 mod chart;

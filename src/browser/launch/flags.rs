@@ -50,6 +50,8 @@ const FEATURES_OFF: &[&str] = &[
     "WebUIOmniboxFullPopup",
     "RenderDocument",
     "PaintHolding",
+    // The spare process is one context's. With two at work, each navigation would end it and start another.
+    "SpareRendererForSitePerProcess",
     // A page that has been left would keep its requests open, unwatched.
     "BackForwardCache",
     // These send requests that no page asked for, or ask for another address than the one given.

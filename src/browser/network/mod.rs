@@ -124,6 +124,12 @@ impl Network {
         popup
     }
 
+    /// Forgets what gestures have done, for a tab that is blank again.
+    pub fn start_over(&self) {
+        let mut state = self.state();
+        (state.causes, state.navigation, state.offline) = Default::default();
+    }
+
     /// Names the tab in notices from now on.
     pub fn adopt(&self, tab: TabId) {
         self.state().tab = tab;

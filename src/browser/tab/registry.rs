@@ -70,6 +70,10 @@ impl Context {
         self.take_over(popup, id, timeout).await
     }
 
+    pub(in crate::browser) fn open_tabs(&self) -> Vec<Tab> {
+        self.tabs().all().into_iter().map(|core| Tab { context: self.clone(), core }).collect()
+    }
+
     /// Has `Gesture::Screenshot` blank whatever shows one of these.
     pub fn conceal(&self, secrets: Vec<String>) {
         *lock(&self.tabs().secrets) = secrets;

@@ -166,6 +166,8 @@ impl Interpreter {
             Job::Look(_) => ("looks at the page".into(), String::new(), Kind::Chore),
             Job::OpenTab { opener } => ("opens a tab".into(), format!("{opener:?}"), Kind::Chore),
             Job::Reopen(url) => ("opens the page again".into(), url.clone(), Kind::Chore),
+            Job::SeekLogin { .. } => ("asks for another run's login".into(), String::new(), Kind::Outward),
+            Job::OfferLogin => ("offers its login to other runs".into(), String::new(), Kind::Chore),
             Job::Consult(deed) => {
                 let words =
                     format!("asks the ledger about {:?} under the key {}", chart[deed.state].path, deed.key);

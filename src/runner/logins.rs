@@ -1,0 +1,169 @@
+//! One login for all the runs that have the same credentials. They take turns, so only one of them logs in.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use indexmap::IndexMap;
+use serde_json::json;
+use tokio::sync::OwnedMutexGuard;
+
+use super::driver::Setup;
+use super::manifest::fingerprint;
+use super::render::lock;
+use super::work::Work;
+use crate::browser::Storage;
+use crate::chart::{Chart, InputKind};
+use crate::machine::{Outcome, RENEW_AFTER};
+use crate::model::Vars;
+
+/// How many logins are kept. The one that has gone unused the longest makes way.
+const KEPT: usize = 256;
+
+/// Logins, by a digest of whose they are. They are only ever in memory.
+#[derive(Default)]
+pub(super) struct Keyring(Mutex<IndexMap<String, Arc<Slot>>>);
+
+#[derive(Default)]
+struct Slot {
+    turn: Arc<tokio::sync::Mutex<()>>,
+    latest: Mutex<Option<Arc<Login>>>,
+}
+
+struct Login {
+    storage: Storage,
+    made: Instant,
+    /// Where a run comes out that logs in before it does anything else.
+    landing: Option<String>,
+    /// Whether nothing was done on the site before it, so that a run may as well begin with it.
+    is_first: bool,
+}
+
+/// What one run has to do with the keyring.
+#[derive(Default)]
+pub(super) struct Holding {
+    /// The login that it took over, or made.
+    login: Option<Arc<Login>>,
+    /// Whether its cookies may hold more than a login, since it has written or logged in.
+    pub has_past: bool,
+    turn: Option<Turn>,
+}
+
+/// A run is logging in, and others wait for that.
+struct Turn {
+    slot: Arc<Slot>,
+    _guard: Option<OwnedMutexGuard<()>>,
+    /// What the run had that is its own, such as a basket.
+    own: Storage,
+    is_first: bool,
+    is_first_page: bool,
+}
+
+/// A digest of the inputs that say whose account a run is for.
+pub(crate) fn account(chart: &Chart, inputs: &Vars) -> String {
+    let counts = |(name, _): &(&String, _)| {
+        let kind = chart.main().inputs.get(*name).map(|input| input.kind);
+        kind == Some(InputKind::Secret) || chart.logins.iter().any(|login| login.reads.contains(*name))
+    };
+    fingerprint(json!(inputs.iter().filter(counts).collect::<IndexMap<_, _>>()))
+}
+
+impl Keyring {
+    /// `vars` has the secrets in the clear.
+    fn slot(&self, setup: &Setup, login: usize, vars: &Vars) -> Arc<Slot> {
+        let (manifest, reads) = (&setup.manifest, &setup.chart.logins[login].reads);
+        let read: Vec<_> = reads.iter().map(|name| vars.get(name)).collect();
+        let key = fingerprint(json!([
+            manifest.files,
+            login,
+            manifest.tenant,
+            BTreeSet::from_iter(&manifest.origins),
+            read
+        ]));
+        let mut slots = lock(&self.0);
+        let slot = slots.shift_remove(&key).unwrap_or_default();
+        if slots.len() == KEPT {
+            slots.shift_remove_index(0);
+        }
+        slots.entry(key).or_insert(slot).clone()
+    }
+
+    /// What a new run begins with, if its workflow logs in only when the site asks it to.
+    pub fn opening(&self, setup: &Setup) -> Option<(Storage, Holding)> {
+        let [way] = setup.chart.logins.as_slice() else { return None };
+        let vars = setup.inputs.as_ref().filter(|_| way.is_fixed && way.states.is_empty())?;
+        let login =
+            self.slot(setup, 0, &setup.vault.reveal(vars)).fresh(setup, 0).filter(|it| it.is_first)?;
+        Some((login.storage.clone(), Holding { login: Some(login), ..Holding::default() }))
+    }
+}
+
+impl Holding {
+    pub fn end_turn(&mut self) {
+        self.turn = None;
+    }
+}
+
+impl Slot {
+    /// The latest login, unless it is time to renew that.
+    fn fresh(&self, setup: &Setup, login: usize) -> Option<Arc<Login>> {
+        let lifetime = setup.chart.logins[login].lifetime;
+        lock(&self.latest)
+            .clone()
+            .filter(|it| lifetime.is_none_or(|life| it.made.elapsed() < life.mul_f64(RENEW_AFTER)))
+    }
+}
+
+impl Work {
+    /// Takes another run's login over and gives where that came out, or else takes the turn to log in.
+    pub async fn seek_login(&self, index: usize, may_take: bool) -> Result<Outcome, Outcome> {
+        let (desk, context) = (&self.desk, &self.task.context);
+        let Some(crew) = desk.stage.crew.as_ref().filter(|crew| crew.shares_logins) else {
+            return Ok(Outcome::Done);
+        };
+        let slot = crew.keyring.slot(&desk.setup, index, &desk.setup.vault.reveal(&context.vars));
+        let (held, has_past) = {
+            let mut holding = lock(&desk.stage.holding);
+            holding.end_turn();
+            (holding.login.clone(), holding.has_past)
+        };
+        // A run that has to log in by itself has nothing to wait for.
+        let guard =
+            if may_take { Some(self.unless_cancelled(slot.turn.clone().lock_owned()).await?) } else { None };
+        let serves = |login: &Arc<Login>| match context.renewing {
+            true => held.as_ref().is_none_or(|held| !Arc::ptr_eq(held, login)),
+            false => login.landing.is_some(),
+        };
+        if let Some(login) = slot.fresh(&desk.setup, index).filter(|login| may_take && serves(login)) {
+            drop(guard);
+            desk.add_storage(&login.storage).await?;
+            let landing = desk.setup.vault.mask(login.landing.as_deref().unwrap_or_default());
+            *lock(&desk.stage.holding) = Holding { login: Some(login), has_past: true, turn: None };
+            return Ok(Outcome::Value(landing.into()));
+        }
+        let mut own = Storage::default();
+        if has_past {
+            let shared =
+                held.iter().chain(&*lock(&slot.latest)).map(|it| it.storage.clone()).collect::<Vec<_>>();
+            own = shared.iter().fold(desk.storage_now().await?.unwrap_or_default(), Storage::without);
+        }
+        let is_first_page = !context.renewing && self.url.is_empty();
+        lock(&desk.stage.holding).turn =
+            Some(Turn { slot, _guard: guard, own, is_first: !has_past, is_first_page });
+        Ok(Outcome::Done)
+    }
+
+    pub async fn offer_login(&self) -> Result<Outcome, Outcome> {
+        let desk = &self.desk;
+        let Some(turn) = lock(&desk.stage.holding).turn.take() else { return Ok(Outcome::Done) };
+        let storage = desk.storage_now().await?.unwrap_or_default().without(&turn.own);
+        let here = turn.is_first_page.then(|| desk.setup.vault.secrets().reveal(&self.url).into_owned());
+        let mut latest = lock(&turn.slot.latest);
+        let landing = here.or_else(|| latest.as_ref()?.landing.clone());
+        let is_first = turn.is_first || latest.as_ref().is_some_and(|login| login.is_first);
+        let login =
+            latest.insert(Arc::new(Login { storage, made: Instant::now(), landing, is_first })).clone();
+        *lock(&desk.stage.holding) = Holding { login: Some(login), has_past: true, turn: None };
+        Ok(Outcome::Done)
+    }
+}

@@ -1,0 +1,243 @@
+//! `rutter batch`, judged by what the site was sent.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use axum::response::IntoResponse;
+use rutter::demo::{Faults, Forum};
+
+use crate::command::{Project, Ran};
+use crate::site::{Hit, Site, html, redirect, status};
+
+/// Posts a row's memo with no browser.
+const POST: &str = r#"State(name: "file", entry: [
+    Irreversible(Http(method: "POST", url: "{{ site }}/file?memo={{ memo }}", into: "reply")), ]),
+    State(name: "keep", entry: [Set("receipt", "reply.text")])"#;
+
+fn project(site: &Site, states: &str, rows: &str) -> Project {
+    Project::with(site, r#""memo": Text"#, r#"outputs: ["receipt"],"#, states).file("rows.csv", rows)
+}
+
+async fn batch(project: &Project, site: &Site, more: &str) -> Ran {
+    project
+        .command(&format!("batch flow.ron rows.csv --json -i site={} --approve file {more}", site.url))
+        .await
+}
+
+fn sent(site: &Site, field: &str) -> Vec<String> {
+    let mut values: Vec<_> = site.hits("POST /file").iter().map(|hit| hit.field(field)).collect();
+    values.sort();
+    values
+}
+
+fn results(project: &Project) -> String {
+    std::fs::read_to_string(project.path("rows.results.csv")).unwrap()
+}
+
+#[tokio::test]
+async fn reads_a_sheet_as_it_was_saved_and_writes_one_that_is_safe_to_open() {
+    let site = Site::new().route("POST /file", |_| "=1+1").start().await;
+    let project = project(&site, POST, "\u{feff}March;\r\n MEMO: ;Note\r\n007;x\r\n;\r\n\"a; b\";@y\r\n");
+    batch(&project, &site, "").await.done();
+    assert_eq!(sent(&site, "memo"), ["007", "a; b"]);
+    let lines: Vec<_> =
+        results(&project).lines().map(|line| line.rsplit_once(';').unwrap().0.to_owned()).collect();
+    assert_eq!(
+        lines,
+        [
+            "\u{feff}row;status;MEMO:;Note;receipt;message",
+            "3;done;007;x;'=1+1;",
+            "5;done;\"a; b\";'@y;'=1+1;"
+        ]
+    );
+}
+
+#[tokio::test]
+async fn one_bad_row_runs_nothing() {
+    let site = Site::new().start().await;
+    let project = project(&site, POST, "memo,note\ntaxi,x\n,y\n");
+    batch(&project, &site, "").await.invalid("row 3");
+    let project = project.file("rows.csv", "memo\n#REF!\n4.00638E+12\n");
+    assert!(batch(&project, &site, "").await.invalid("formula's error").stderr.contains("lost digits"));
+    let project = project.file("rows.csv", "mem\ntaxi\n");
+    batch(&project, &site, "").await.invalid("Rename \"mem\"");
+    let project = project.file("rows.csv", "memo\ntaxi\n");
+    batch(&project, &site, "--out rows.csv").await.invalid("one of the files");
+    assert!(site.hits("POST /file").is_empty());
+}
+
+#[tokio::test]
+async fn the_same_command_sends_only_what_is_new() {
+    let site = Site::new().route("POST /file", |_| "ok").start().await;
+    let project = project(&site, POST, "memo\na\nb\n");
+    project.command(&format!("batch flow.ron rows.csv --json -i site={}", site.url)).await.paused("approval");
+    assert!(site.hits("POST /file").is_empty());
+    batch(&project, &site, "").await.done();
+    let project = project.file("rows.csv", "memo\nc\nb\n a \n");
+    batch(&project, &site, "").await.done();
+    assert_eq!(sent(&site, "memo"), ["a", "b", "c"]);
+
+    // A row that was changed, and one that stands twice, wait for a person.
+    let project = project.file("rows.csv", "memo\nC.\nb\na\na\n");
+    assert_eq!(batch(&project, &site, "").await.paused("").result["done"], 2);
+    assert_eq!(sent(&site, "memo"), ["a", "b", "c"]);
+    batch(&project, &site, "--again").await.done();
+    assert_eq!(sent(&site, "memo"), ["C.", "a", "a", "b", "c"]);
+}
+
+#[tokio::test]
+async fn a_streak_of_failures_stops_the_rest_and_one_failure_does_not() {
+    let site =
+        Site::new().route("/", |hit| status(if hit.field("memo").starts_with('x') { 500 } else { 200 }));
+    let site = site.start().await;
+    let states =
+        r#"State(name: "file", entry: [Http(url: "{{ site }}/?memo={{ memo }}"), Set("receipt", "1")])"#;
+    let project = project(&site, states, "memo\nx1\na\nx2\nx3\nb\n");
+    let ran = batch(&project, &site, "--jobs 1 --max-failures 2").await.failed("too many rows");
+    assert_eq!([&ran.result["done"], &ran.result["failed"], &ran.result["not_run"]], [1, 3, 1]);
+    let ran = batch(&project, &site, "--jobs 1 --max-failures 2").await.failed("");
+    assert_eq!(ran.result["done"], 2);
+}
+
+#[tokio::test]
+async fn other_tenants_go_on_while_one_backs_off() {
+    let answer = |hit: Hit| match hit.count {
+        1 => ([("retry-after", "3")], status(429)).into_response(),
+        _ => status(200),
+    };
+    let site = Site::new().route("POST /file", answer).start().await;
+    let project = project(&site, POST, "memo,firm\na1,a\na2,a\nb1,b\nb2,b\n");
+    batch(&project, &site, "--jobs 1 --tenant-column firm").await.done();
+    let order: Vec<_> = site.hits("POST /file").iter().map(|hit| hit.field("memo")).collect();
+    assert_eq!(order, ["a1", "b1", "b2", "a1", "a2"]);
+}
+
+/// A site whose logins all end after the third submission. It keeps half of a login in local storage.
+async fn portal() -> Site {
+    let logins = Arc::new(Mutex::new(HashMap::<String, String>::new()));
+    let user = |logins: &Mutex<HashMap<String, String>>, hit: &Hit| {
+        logins.lock().unwrap().get(hit.header("cookie")).cloned()
+    };
+    let (at_login, at_form, at_file) = (logins.clone(), logins.clone(), logins);
+    let home = "<script>localStorage.token = location.search.slice(1)</script><h1>Home</h1>";
+    let form = "<form method=post action=/file><label>Memo <input name=memo></label>\
+        <input type=hidden name=token id=t><button>Submit</button></form><script>t.value = localStorage.token</script>";
+    Site::new()
+        .page("/login", "<h1>Sign in</h1><form method=post><label>User <input name=user></label><button>Go</button></form>")
+        .route("POST /login", move |hit| {
+            let cookie = format!("id={}", hit.count);
+            at_login.lock().unwrap().insert(cookie.clone(), hit.field("user"));
+            ([("set-cookie", cookie)], redirect(&format!("/home?{}", hit.field("user"))))
+        })
+        .page("/home", home)
+        .route("/", move |hit| user(&at_form, &hit).map_or(redirect("/login"), |_| html(form)))
+        .route("POST /file", move |hit| {
+            let Some(user) = user(&at_file, &hit) else { return redirect("/login") };
+            if hit.count == 3 {
+                at_file.lock().unwrap().clear();
+            }
+            html(&format!("<p>Filed</p><script>note('{user} {} {}')</script>", hit.field("token"), hit.field("memo")))
+        })
+        .start()
+        .await
+}
+
+const SIGN_IN: &str = r#"Fill(Field("User"), "{{ user }}"), Click(Button("Go"))"#;
+
+fn member(site: &Site, first: &str, rows: &str) -> Project {
+    let states = format!(
+        r#"{first} State(name: "member", session: (expired: Visible(Heading("Sign in")), renew: [{SIGN_IN}]), states: [
+            State(name: "file", expect: Response("*/note*"), entry: [
+                Goto("{{{{ site }}}}/"), Fill(Field("Memo"), "{{{{ memo }}}}"), Irreversible(Click(Button("Submit")))],
+                verify: (actions: [Goto("{{{{ site }}}}/")], done: Visible(Text("Filed")), not_done: Visible(Field("Memo"))))])"#
+    );
+    Project::with(site, r#""memo": Text, "user": Text"#, "", &states).file("rows.csv", rows)
+}
+
+#[tokio::test]
+async fn rows_share_a_login_only_with_rows_of_the_same_user() {
+    let site = portal().await;
+    let first = format!(
+        r#"State(name: "login", entry: [Goto("{{{{ site }}}}/login"), {SIGN_IN}], expect: Appears(Heading("Home"))),"#
+    );
+    let project = member(&site, &first, "user,memo\nann,1\nbob,2\nann,3\nbob,4\nann,5\nbob,6\nann,7\n");
+    batch(&project, &site, "--jobs 1").await.done();
+    assert_eq!(
+        site.notes(),
+        ["ann ann 1", "bob bob 2", "ann ann 3", "bob bob 4", "ann ann 5", "bob bob 6", "ann ann 7"]
+    );
+    assert_eq!(site.hits("POST /login").len(), 4, "each user's first login, and one renewal");
+}
+
+#[tokio::test]
+async fn rows_that_meet_the_login_page_together_log_in_once() {
+    let site = portal().await;
+    batch(&member(&site, "", "memo\n1\n2\n3\n"), &site, "--jobs 3 -i user=ann").await.done();
+    let mut notes = site.notes();
+    notes.sort();
+    assert_eq!(notes, ["ann ann 1", "ann ann 2", "ann ann 3"]);
+    assert_eq!(site.hits("POST /login").len(), 1);
+}
+
+#[tokio::test]
+async fn a_row_finds_nothing_of_the_row_before() {
+    let page = "<script>
+        indexedDB.databases().then((found) => {
+            const seen = [document.cookie, localStorage.length, sessionStorage.length, found.length, history.length, name];
+            document.cookie = 'a=1'; localStorage.a = 1; sessionStorage.a = 1; name = 'a';
+            indexedDB.open('a').onsuccess = () => note(seen).then(() => document.body.append('Ready'));
+        })</script><body>";
+    let site = Site::new().page("/", page).start().await;
+    let states = r#"State(name: "file", entry: [Set("receipt", "1"), Goto("{{ site }}/")], expect: Visible(Text("Ready")))"#;
+    batch(&project(&site, states, "memo\n1\n2\n3\n"), &site, "--jobs 1").await.done();
+    assert_eq!(site.notes(), [",0,0,0,2,"; 3]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_batch_that_is_killed_goes_on_and_files_nothing_twice() {
+    let forum = Forum::start(Faults::Off).await.unwrap();
+    let (project, references) = expenses(&forum, 12);
+    let command =
+        format!("batch expense.ron rows.csv --json -i site={} -i user=pilot --approve file", forum.url());
+    let mut first = project.spawn(&command);
+    while forum.stored().expenses.len() < 5 {
+        assert_eq!(first.try_wait().unwrap(), None);
+        tokio::time::sleep(std::time::Duration::from_millis(1)).await;
+    }
+    first.kill().await.unwrap();
+    project.command(&command).await.done();
+    assert_eq!(filed(&forum), references);
+    assert_eq!(project.files_with(PASSWORD), [] as [std::path::PathBuf; 0]);
+}
+
+pub const PASSWORD: &str = "harbour-lights-7";
+
+/// The bundled workflow and some rows for it, with their references in order.
+pub fn expenses(forum: &Forum, count: usize) -> (Project, Vec<String>) {
+    forum.add_account("pilot", PASSWORD);
+    let references: Vec<_> = (1..=count).map(|number| format!("R-{number:04}")).collect();
+    let rows: String = references.iter().map(|it| format!("{it},Ferry to Oban,Travel,18.50\n")).collect();
+    let project = Project::empty(forum.url())
+        .file("expense.ron", include_str!("../../workflows/expense.ron"))
+        .file("login.ron", include_str!("../../workflows/login.ron"))
+        .file("rows.csv", &format!("Reference,Description,Category,Amount\n{rows}"));
+    (project.env("RUTTER_INPUT_PASSWORD", PASSWORD), references)
+}
+
+/// The references that the forum holds, in order.
+pub fn filed(forum: &Forum) -> Vec<String> {
+    let mut references: Vec<_> = forum.stored().expenses.into_iter().map(|it| it.reference).collect();
+    references.sort();
+    references
+}
+
+#[tokio::test]
+async fn a_run_with_no_browser_keeps_its_cookies_over_a_pause() {
+    let site =
+        Site::new().route("/login", |_| [("set-cookie", "id=1")]).route("POST /file", |_| "ok").start().await;
+    let states = format!(r#"State(name: "login", entry: [Http(url: "{{{{ site }}}}/login")]), {POST}"#);
+    let project = project(&site, &states, "");
+    project.run("-i memo=a").await.paused("approval");
+    project.resume("--approve file").await.done();
+    assert_eq!(site.hits("POST /file")[0].header("cookie"), "id=1");
+}
