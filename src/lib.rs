@@ -8,6 +8,8 @@ pub mod demo;
 mod diagram;
 mod eval;
 mod extension;
+#[cfg(feature = "fleet")]
+pub mod fleet;
 mod load;
 pub mod machine;
 pub mod model;

@@ -144,7 +144,7 @@ impl Batch {
             for row in 0..rows.len() {
                 let credentials = runner::account(&rows.chart, &rows.job(row).vars);
                 if *seen[rows.marks[row].tenant as usize].get_or_insert(credentials.clone()) != credentials {
-                    let number = rows.sheet.number(row);
+                    let number = rows.number(row);
                     let why = format!(
                         "--login keeps one login for a tenant, and row {number} may be for another account"
                     );
@@ -187,7 +187,7 @@ impl<F: FnMut(News)> Shift<'_, F> {
             tokio::select! {
                 biased;
                 Some((row, line)) = troubles.recv() => {
-                    (self.tell)(News::Trouble { row: self.rows.sheet.number(row), line: &line });
+                    (self.tell)(News::Trouble { row: self.rows.number(row), line: &line });
                     continue;
                 }
                 Some(joined) = self.open.join_next() => {
@@ -289,7 +289,7 @@ impl<F: FnMut(News)> Shift<'_, F> {
     fn finished(&mut self, row: usize, before: bool) -> Result<(), Error> {
         let outcome = self.outcome(row)?;
         let before = before && outcome.status == Some(Status::Done);
-        (self.tell)(News::Finished { row: self.rows.sheet.number(row), outcome: &outcome, before });
+        (self.tell)(News::Finished { row: self.rows.number(row), outcome: &outcome, before });
         Ok(())
     }
 

@@ -93,6 +93,11 @@ impl Rows {
         self.len() == 0
     }
 
+    /// As a spreadsheet or an editor shows it.
+    pub(crate) fn number(&self, row: usize) -> u32 {
+        self.sheet.number(row)
+    }
+
     /// The columns that no input takes. They are only copied into the results.
     pub fn unused_columns(&self) -> impl Iterator<Item = &str> {
         let is_used = |at| self.tenant_column == Some(at) || self.matched.values().any(|&used| used == at);
@@ -221,7 +226,7 @@ impl Rows {
             } else if let Some(why) = self.sheet.damage(text.trim()) {
                 faults.push(format!("{column:?} is {text:?}, {why}"));
             } else if input.kind == InputKind::Number {
-                match self.number(text.trim()) {
+                match self.read_number(text.trim()) {
                     Ok(number) => drop(given.insert(name.clone(), number)),
                     Err(why) => faults.push(format!("{column:?} is {text:?}, {why}")),
                 }
@@ -248,7 +253,7 @@ impl Rows {
     }
 
     /// Spreadsheets put semicolons between cells where a comma is the decimal mark, and a point groups thousands.
-    fn number(&self, text: &str) -> Result<Value, String> {
+    fn read_number(&self, text: &str) -> Result<Value, String> {
         let has_form = |mark: char, decimals: fn(usize) -> bool| {
             let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
             let parts = text.trim_start_matches('-').split_once(mark);

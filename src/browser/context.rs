@@ -70,6 +70,14 @@ impl Context {
         }
     }
 
+    /// Has this asked just before any bytes leave for a site. A request that was let out may wait for long, in a
+    /// process that is stopped. An attached browser cannot be fenced.
+    pub(crate) fn fence(&self, is_open: impl Fn() -> bool + Send + 'static) {
+        if let Some(relay) = &self.0.traffic.relay {
+            relay.fence(Box::new(is_open));
+        }
+    }
+
     /// Sets who gets this context's events; do so before its first tab is made. They are:
     /// - `Target.attachedToTarget` for each of its tabs, pop-ups, service and shared workers. Each waits
     ///   for `Runtime.runIfWaitingForDebugger`.

@@ -34,8 +34,15 @@ pub(super) fn with_runner<T, E: Into<miette::Report>>(
     settings: Settings,
     work: impl AsyncFnOnce(&Runner) -> Result<T, E>,
 ) -> miette::Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().into_diagnostic()?;
-    runtime.block_on(async {
+    with_runner_on(tokio::runtime::Builder::new_current_thread().enable_all().build(), settings, work)
+}
+
+pub(super) fn with_runner_on<T, E: Into<miette::Report>>(
+    runtime: std::io::Result<tokio::runtime::Runtime>,
+    settings: Settings,
+    work: impl AsyncFnOnce(&Runner) -> Result<T, E>,
+) -> miette::Result<T> {
+    runtime.into_diagnostic()?.block_on(async {
         tokio::spawn(pause_on_signal(settings.interrupt.clone()));
         let runner = Runner::new(settings);
         let result = work(&runner).await;

@@ -68,7 +68,7 @@ pub(super) struct RowArgs {
 }
 
 pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
-    let rows = args.rows.read()?;
+    let rows = args.rows.read(Rows::read)?;
     let (jobs, streak) = (args.jobs.into(), args.max_failures as usize);
     let batch =
         Batch { jobs, streak, share_logins: !args.separate_logins, results: Some(args.rows.results()) };
@@ -83,14 +83,18 @@ pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
 }
 
 impl RowArgs {
-    pub fn read(&self) -> miette::Result<Rows> {
+    pub fn read<E: Into<miette::Report>>(
+        &self,
+        read: impl FnOnce(Chart, PathBuf, Common) -> Result<Rows, E>,
+    ) -> miette::Result<Rows> {
         let chart = Chart::from_file(&self.file)?;
         if !chart.warnings().is_empty() {
             eprintln!("{:?}", miette::Report::new(chart.warnings().clone()));
         }
         let tenant =
             self.tenant.clone().map(Tenant::Named).or(self.tenant_column.clone().map(Tenant::Column));
-        let rows = Rows::read(chart, &self.rows, Common { inputs: self.inputs.read()?, tenant })?;
+        let rows = read(chart, self.rows.clone(), Common { inputs: self.inputs.read()?, tenant })
+            .map_err(Into::into)?;
         let unused = rows.unused_columns().collect::<Vec<_>>().join(", ");
         if !unused.is_empty() {
             eprintln!("No input takes these columns: {}", for_display(&unused));

@@ -6,6 +6,8 @@ mod check;
 mod completions;
 mod demo;
 mod eval;
+#[cfg(feature = "fleet")]
+mod fleet;
 mod inspect;
 mod learned;
 mod options;
@@ -45,6 +47,12 @@ enum Command {
     Resume(resume::Args),
     /// Run a workflow for each row of a spreadsheet
     Batch(batch::Args),
+    /// Hand the rows of a spreadsheet to a fleet of workers
+    #[cfg(feature = "fleet")]
+    Submit(fleet::SubmitArgs),
+    /// Carry out the runs that a fleet is handed
+    #[cfg(feature = "fleet")]
+    Worker(fleet::WorkerArgs),
     /// List the runs
     Runs(runs::Args),
     /// Write a run as one HTML file: its path, its timeline and its screenshots
@@ -89,6 +97,10 @@ pub fn main() -> ExitCode {
         Command::Run(args) => run::execute(args),
         Command::Resume(args) => resume::execute(args),
         Command::Batch(args) => batch::execute(args),
+        #[cfg(feature = "fleet")]
+        Command::Submit(args) => fleet::submit(args),
+        #[cfg(feature = "fleet")]
+        Command::Worker(args) => fleet::work(args),
         Command::Runs(args) => runs::execute(args),
         Command::Report(args) => report::execute(args),
         Command::Replay(args) => replay::execute(args),

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use super::attend::{attend, conclude};
 use super::options::{BrowserArgs, GateArgs, InputArgs};
-use crate::runner::{Resume, Settings};
+use crate::runner::{FLEET_RUN, Resume, Settings};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -33,7 +33,15 @@ pub(super) struct Args {
 pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
     let Args { run, inputs, happened, not_happened, allow, json, gate, browser } = args;
     let resume = Resume { run, inputs: inputs.read()?, happened, not_happened, allow };
-    let report =
-        attend(browser.apply(gate.apply(Settings::default())), async |runner| runner.resume(resume).await)?;
+    let settings = browser.apply(gate.apply(Settings::default()));
+    let report = match &resume.run {
+        #[cfg(feature = "fleet")]
+        Some(run) if run.starts_with(FLEET_RUN) => super::fleet::resume(settings, resume)?,
+        #[cfg(not(feature = "fleet"))]
+        Some(run) if run.starts_with(FLEET_RUN) => {
+            miette::bail!("run {run} is a fleet's, and this rutter was built without `--features fleet`")
+        }
+        _ => attend(settings, async |runner| runner.resume(resume).await)?,
+    };
     Ok(conclude(&report, json))
 }

@@ -41,13 +41,10 @@ pub(super) struct Manifest {
 
 impl Manifest {
     pub fn new(chart: &Chart, vars: &Vars, settings: &Settings) -> Result<Self, Error> {
-        let workdir = settings.workdir.canonicalize().map_err(|error| {
-            Error::Usage(format!("cannot work in {}: {error}", settings.workdir.display()))
-        })?;
         Ok(Self {
             began: SystemTime::now(),
-            files: chart.flows().iter().map(|flow| (flow.file.clone(), flow.source.to_string())).collect(),
-            workdir,
+            files: files_of(chart),
+            workdir: workdir(settings)?,
             tenant: settings.tenant.clone().unwrap_or_else(|| default_tenant(chart, vars)),
             origins: origins(chart, vars),
             job: fingerprint(job_of(chart, vars)),
@@ -69,8 +66,20 @@ impl Manifest {
     }
 }
 
+pub(super) fn workdir(settings: &Settings) -> Result<PathBuf, Error> {
+    let folder = &settings.workdir;
+    folder
+        .canonicalize()
+        .map_err(|error| Error::Usage(format!("cannot work in {}: {error}", folder.display())))
+}
+
+/// The text of each file by its path, the main one first.
+pub(crate) fn files_of(chart: &Chart) -> IndexMap<String, String> {
+    chart.flows().iter().map(|flow| (flow.file.clone(), flow.source.to_string())).collect()
+}
+
 /// The workflow in these files, the main one first.
-pub(super) fn chart_of(files: &IndexMap<String, String>) -> Result<Chart, Error> {
+pub(crate) fn chart_of(files: &IndexMap<String, String>) -> Result<Chart, Error> {
     let main = files.keys().next().map_or("", String::as_str);
     Ok(Chart::load(main, |file| files.get(file).cloned().ok_or("the run has no copy of it".into()))?)
 }

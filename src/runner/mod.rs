@@ -43,9 +43,14 @@ pub(crate) use report::OWN_PROGRAM;
 pub use report::{Report, Status, Summary};
 pub use resume::Resume;
 pub(crate) use resume::{has_begun, named};
-pub(crate) use seat::Seat;
+pub(crate) use seat::{FLEET_RUN, Seat};
 pub use tokio_util::sync::CancellationToken;
 pub(crate) use wire::same_site;
+#[cfg(feature = "fleet")]
+pub(crate) use {
+    manifest::{chart_of, files_of},
+    render::lock,
+};
 
 use crate::browser;
 use crate::chart::{Chart, InputErrors, Problems};

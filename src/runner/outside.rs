@@ -64,7 +64,14 @@ impl Work {
         let what = format!("{} {}", request.method, request.url);
         let context = desk.context_for_http().await?;
         self.pass_gate(&Aim { name: format!("as {what}"), form, ..Aim::default() }, false).await?;
-        let reply = desk.stage.http.send(context.as_ref(), self.task.context.tab, request).await?;
+        let mut sending =
+            std::pin::pin!(desk.stage.http.send(context.as_ref(), self.task.context.tab, request));
+        // The process may be stopped at any step on the way, and the run pass to another meanwhile.
+        let reply = std::future::poll_fn(|task| match desk.store.is_ours() {
+            true => sending.as_mut().poll(task),
+            false => Err(Hitch::Unreachable("the run has passed to another worker".into())).into(),
+        })
+        .await?;
         if !http.accepts(reply.status) {
             let body: String = desk.setup.vault.mask(&reply.text).chars().take(QUOTED_BODY).collect();
             return Err(

@@ -153,6 +153,24 @@ impl Report {
         }
     }
 
+    /// The report of a run that stays where it was, because of something that a person can put right.
+    #[cfg(feature = "fleet")]
+    pub(crate) fn unmoved(run: &str, why: &Error) -> Self {
+        let message = format!("Nothing was run: {why}\nTo try again: rutter resume {run}");
+        let (state, outputs, planner_calls, planner_tokens, requests_per_minute, hold) = Default::default();
+        Self {
+            run: run.into(),
+            status: Status::Paused,
+            state,
+            outputs,
+            message,
+            planner_calls,
+            planner_tokens,
+            requests_per_minute,
+            hold,
+        }
+    }
+
     /// Whether it is the report of an `undo`. Of those that are done, no other has a message.
     pub(crate) fn is_of_undo(&self) -> bool {
         self.status == Status::Done && !self.message.is_empty()
@@ -188,6 +206,7 @@ fn advice(run: &str, chart: &Chart, state: &str, hold: &Hold) -> String {
     let variables: Vec<_> = secrets.map(|(name, _)| variable_for(name)).collect();
     match variables.as_slice() {
         [] => advice,
+        _ if run.starts_with(super::FLEET_RUN) => advice,
         _ => format!("{advice}\nSecrets are not stored, so set {} again.", variables.join(", ")),
     }
 }

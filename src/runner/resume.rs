@@ -92,7 +92,8 @@ impl Runner {
         let mut manifest: Manifest = run.load(manifest::NAME)?.ok_or_else(unborn)?;
         // With a store of its own, the run may have begun on another machine.
         if seat.store.is_some() {
-            (manifest.workdir, manifest.browser.executable) = (self.settings.workdir.clone(), None);
+            manifest.workdir = manifest::workdir(&self.settings)?;
+            (manifest.browser, manifest.proxied) = Default::default();
         }
         let chart = Arc::new(manifest.chart()?);
         let settings = self.settings_for(&mut manifest)?;
@@ -101,7 +102,7 @@ impl Runner {
 
         let mut playback = Playback::new(chart.clone());
         let (mut inputs, mut consults, mut blocked_by) = (None, BTreeMap::new(), None);
-        for line in Journal::read::<Line>(home.journal_path(run.id()))? {
+        for line in Journal::read::<Line>(run.journal_path())? {
             let line = line?;
             match &line.record {
                 Record::Event { event: Event::Start { vars, .. } } => inputs = Some(vars.clone()),

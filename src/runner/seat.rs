@@ -5,6 +5,9 @@ use std::sync::Arc;
 use super::Crew;
 use crate::store::{Home, Local, Result, RunDir, Store};
 
+/// What the id of a run begins with if it is a fleet's.
+pub(crate) const FLEET_RUN: &str = "fleet-";
+
 pub(crate) struct Seat {
     pub run: RunDir,
     /// Earlier runs at the same job, which failed. What they have done counts as this run's doing.

@@ -184,6 +184,8 @@ impl Desk {
             Some(booth) => booth.context,
             None => browser.context(stage.notify.clone()).await?,
         };
+        let store = Arc::downgrade(&self.store);
+        context.fence(move || store.upgrade().is_some_and(|store| store.is_ours()));
         let storage = lock(&stage.storage).clone();
         if storage != Storage::default() {
             context.restore(&storage).await?;

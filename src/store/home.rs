@@ -109,8 +109,11 @@ impl Home {
             return Ok(());
         }
         let is_ours = fs::read_dir(&self.path).map_err(cannot("list", &self.path))?.next().is_none();
-        let rules =
-            if is_ours { "*\n" } else { "/.gitignore\n/runs/\n/ledger/\n/batches/\n/logins/\n/pace/\n" };
+        let rules = if is_ours {
+            "*\n"
+        } else {
+            "/.gitignore\n/runs/\n/ledger/\n/batches/\n/fleet/\n/logins/\n/pace/\n"
+        };
         files::replace(&ignore, rules.as_bytes())
     }
 }

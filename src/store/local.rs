@@ -64,4 +64,9 @@ impl Store for Local {
     fn publish(&self) -> Result<()> {
         Ok(())
     }
+
+    /// The folder's lock is held for as long as the process lives, however long it is stopped.
+    fn is_ours(&self) -> bool {
+        true
+    }
 }

@@ -7,6 +7,7 @@
 //! learned/     for each workflow, the plans that worked and failed, and the writes that its states send
 //! ledger/      every attempt at an irreversible action (SQLite)
 //! batches/     the run that each row of a batch has had (SQLite)
+//! fleet/       on a worker, a run's folder for each time that it was taken up here
 //! logins/      cookies and storage, kept for later runs
 //! pace/        for each tenant, how long to hold back and the requests of the last minute
 //! ```
@@ -19,6 +20,8 @@ mod learned;
 mod ledger;
 mod local;
 mod pace;
+#[cfg(feature = "fleet")]
+mod parcel;
 mod roster;
 mod run_dir;
 
@@ -63,6 +66,8 @@ pub(crate) trait Store: Send + Sync {
     /// Puts what has been written into the run's folder where the next process will look for it. It fails if
     /// the run may have passed to another process.
     fn publish(&self) -> Result<()>;
+    /// Whether the run is sure not to have passed to another process. It does not wait.
+    fn is_ours(&self) -> bool;
 }
 
 /// Why something could not be stored or found.
@@ -83,6 +88,9 @@ pub enum Error {
     NoSuchRun { id: String, home: PathBuf },
     #[error("run {id} is going on in another process. Wait for it to end, or stop it with Ctrl-C")]
     Running { id: String },
+    /// A store on other machines cannot take something, or has given the run to another worker.
+    #[error("{0}")]
+    Remote(String),
 }
 
 /// For `map_err`: names the path, and what could not be done with it.

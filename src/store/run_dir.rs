@@ -60,7 +60,11 @@ impl RunDir {
 
     /// Opens the journal to append to it, and cuts off a last line that a crash tore.
     pub fn journal(&self) -> Result<Journal> {
-        Journal::open(self.path.join(JOURNAL))
+        Journal::open(self.journal_path())
+    }
+
+    pub fn journal_path(&self) -> PathBuf {
+        self.path.join(JOURNAL)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The integration tests, in one binary so that they link once.
 
 mod driver;
+mod fleet;
 mod page_clicks;
 mod page_fields;
 mod page_frames;

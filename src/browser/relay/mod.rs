@@ -40,6 +40,9 @@ use super::session::Session;
 
 const CHUNK: usize = 32 * 1024;
 
+/// Says whether anything may still be sent.
+pub(super) type Fence = Box<dyn Fn() -> bool + Send>;
+
 /// Stops, with all its connections, when it is dropped.
 pub(super) struct Relay {
     shared: Arc<Shared>,
@@ -52,6 +55,7 @@ struct Shared {
     guards: Mutex<Vec<Weak<guard::Watch>>>,
     /// Chromium reports every failure to connect as the relay's, so the real reasons are kept here.
     troubles: Mutex<HashMap<Destination, Trouble>>,
+    fence: Mutex<Option<Fence>>,
 }
 
 /// A host, as a URL writes it, and a port.
@@ -70,7 +74,12 @@ enum Speech {
 
 impl Relay {
     pub async fn start(dialer: Dialer) -> io::Result<Self> {
-        let shared = Arc::new(Shared { dialer, guards: Mutex::default(), troubles: Mutex::default() });
+        let shared = Arc::new(Shared {
+            dialer,
+            guards: Mutex::default(),
+            troubles: Mutex::default(),
+            fence: Mutex::default(),
+        });
         let mut listeners = JoinSet::new();
         let mut rules = Vec::new();
         for (scheme, speech) in [("http", Speech::PlainHttp), ("socks", Speech::Opaque)] {
@@ -83,6 +92,10 @@ impl Relay {
 
     pub fn stop(&self) {
         lock(&self.listeners).abort_all();
+    }
+
+    pub fn fence(&self, fence: Fence) {
+        *lock(&self.shared.fence) = Some(fence);
     }
 
     /// The relay's addresses, as Chromium's proxy setting.
@@ -192,6 +205,6 @@ impl Shared {
                 return false;
             }
         }
-        true
+        lock(&self.fence).as_ref().is_none_or(|is_open| is_open())
     }
 }
