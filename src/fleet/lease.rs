@@ -132,7 +132,7 @@ impl Lease {
         while self.holds() && began.elapsed() < PATIENCE {
             match self
                 .lost
-                .run_until_cancelled(tokio::time::timeout(REQUEST.min(self.timeout / 3), request()))
+                .run_until_cancelled(tokio::time::timeout(REQUEST.min(self.timeout / 2), request()))
                 .await
             {
                 Some(Ok(Ok(answer))) if self.holds() => return Ok(answer),

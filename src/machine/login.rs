@@ -1,6 +1,7 @@
 //! Sharing logins with other runs: asking for one before logging in, and offering one's own afterwards.
 
 use super::arming::Armed;
+use super::reentry::Cause;
 use super::script::Errand;
 use super::tree::{NodeId, Phase, Role};
 use super::watch::Purpose;
@@ -34,7 +35,13 @@ struct Part {
 impl Machine {
     /// Gives `None` if the node has nothing of the kind to do now, and else whether it did anything.
     pub(super) fn share_login(&mut self, id: NodeId, speed: Speed) -> Option<bool> {
-        let part = self.part_in_login(id)?;
+        // The site is sent the same whenever a session is renewed, so the write rule need not hold it back.
+        if matches!(self.tree[id].phase, Phase::Again(Cause::Resumed | Cause::Crash | Cause::Unreachable(_)))
+            && self.is_logging_in(id)
+        {
+            self.forgive(id);
+        }
+        let part = self.part_in_login(id).filter(|_| self.shares_logins)?;
         let node = &self.tree[id];
         let in_script = node.phase == Phase::Script;
         let is_due = match node.sharing {
@@ -58,8 +65,17 @@ impl Machine {
         Some(true)
     }
 
+    /// Whether it is a state that has done nothing but log in, or one in the file that such a state runs.
+    fn is_logging_in(&self, id: NodeId) -> bool {
+        self.tree.lineage(id).any(|outer| {
+            let node = &self.tree[outer];
+            let is_at_it = |part: Part| part.is_whole || node.next_step < part.steps;
+            node.is_state() && self.part_in_login(outer).is_some_and(is_at_it)
+        })
+    }
+
     fn part_in_login(&self, id: NodeId) -> Option<Part> {
-        let node = Some(&self.tree[id]).filter(|node| self.shares_logins && node.doom.is_none())?;
+        let node = Some(&self.tree[id]).filter(|node| node.doom.is_none())?;
         self.chart.logins.iter().enumerate().find_map(|(login, it)| {
             let steps = match node.role {
                 Role::Renewal { .. } if it.sessions.contains(&node.state) => node.steps.len(),

@@ -180,6 +180,27 @@ async fn rows_that_meet_the_login_page_together_log_in_once() {
 }
 
 #[tokio::test]
+async fn a_row_that_is_killed_while_it_logs_in_needs_no_person() {
+    let slow_at_first = async |hit: Hit| match hit.count {
+        1 => std::future::pending().await,
+        _ => "ok",
+    };
+    let site =
+        Site::new().route_async("POST /login", slow_at_first).route("POST /file", |_| "ok").start().await;
+    let login = r#"[Http(method: "POST", url: "{{ site }}/login")]"#;
+    let states = format!(
+        r#"State(name: "login", entry: {login}),
+        State(name: "member", session: (expired: After("1h"), renew: {login}), states: [{POST}])"#
+    );
+    let project = project(&site, &states, "memo\na\nb\n");
+    let mut first = project.spawn(&format!("batch flow.ron rows.csv -i site={} --approve file", site.url));
+    site.await_hits("POST /login", 1).await;
+    first.kill().await.unwrap();
+    batch(&project, &site, "").await.done();
+    assert_eq!((sent(&site, "memo").len(), site.hits("POST /login").len()), (2, 2));
+}
+
+#[tokio::test]
 async fn a_row_finds_nothing_of_the_row_before() {
     let page = "<script>
         indexedDB.databases().then((found) => {
