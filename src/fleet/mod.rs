@@ -81,6 +81,12 @@ impl Fleet {
         }
     }
 
+    /// Whether a run has a worker, or waits for one.
+    async fn is_under_way(&self, run: &str) -> Result<bool, Error> {
+        let open = self.describe(run).await?.filter(|found| found.close_time().is_none());
+        Ok(open.is_some_and(|found| !found.raw().pending_activities.is_empty()))
+    }
+
     /// What a workflow has noted for all to read.
     async fn noted<T: serde::de::DeserializeOwned + 'static>(&self, id: &str) -> Result<Option<T>, Error> {
         let found = self.describe(id).await?;

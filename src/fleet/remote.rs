@@ -140,10 +140,7 @@ impl Store for Remote {
 
     /// One that waits for a worker counts: it will look into its own doubt.
     fn is_running(&self, run: &str) -> bool {
-        let found = wait(self.lease.insist(|| self.lease.fleet.describe(run)));
-        found.map_or(true, |found| {
-            found.is_some_and(|it| it.close_time().is_none() && !it.raw().pending_activities.is_empty())
-        })
+        wait(self.lease.insist(|| self.lease.fleet.is_under_way(run))).unwrap_or(true)
     }
 
     fn hold(&self, until: SystemTime) -> Result<()> {

@@ -17,8 +17,8 @@ use crate::batch::{Common, News, Outcome, Results, Rows, Tally};
 use crate::chart::{Chart, InputKind};
 use crate::runner::{self, FLEET_RUN, Report, fingerprint};
 
-/// How many rows are sent, or waited for, at a time.
-const AT_ONCE: usize = 32;
+/// How many rows are sent, or waited for, at a time. Heartbeats queue behind them on a small server.
+const AT_ONCE: usize = 8;
 
 /// How long a wait for a run goes on while Temporal does not answer.
 const OUTAGE: Duration = Duration::from_secs(300);
@@ -132,6 +132,10 @@ impl Fleet {
     }
 
     async fn tell(&self, run: &str, word: &Word) -> Result<(), Error> {
+        // It would ignore the word, but only after that has cost a worker a task.
+        if self.is_under_way(run).await? {
+            return Ok(());
+        }
         let handle = self.client.get_workflow_handle::<Run>(run);
         match handle.signal(Run::go_on, self.seal.close(run, word), Default::default()).await {
             Err(WorkflowInteractionError::NotFound(_)) => Ok(()),
