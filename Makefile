@@ -1,4 +1,4 @@
-.PHONY: chaos demo test test-apps test-miniwob test-scxml tools
+.PHONY: chaos demo test test-apps test-fleet test-miniwob test-scxml tools
 
 # Runs the bundled forum workflow in a real browser.
 demo: tools
@@ -29,6 +29,10 @@ test-miniwob: tools
 # Runs the expense workflow 500 times under random faults and kills, and checks what the site stored.
 chaos: tools
 	CHAOS_SEEDS=500 CHAOS_JOBS=8 cargo test --release --test suite chaos::no_expense -- --nocapture
+
+# Files 200 expenses with three workers, while they and their Temporal server are killed and stopped.
+test-fleet: tools
+	FLEET_ROWS=200 scripts/test-fleet.sh --lib --test suite
 
 # Installs what the targets above need and this system lacks.
 tools:
