@@ -17,7 +17,15 @@ const ROLES = new Set(
    image navigation main dialog article listitem table row cell columnheader rowheader`.split(/\s+/),
 );
 /** Chromium's own words for ARIA roles. */
-const SYNONYMS = { img: 'image', DisclosureTriangle: 'button', Date: 'textbox', InputTime: 'textbox' };
+const SYNONYMS = {
+  img: 'image',
+  DisclosureTriangle: 'button',
+  Date: 'textbox',
+  InputTime: 'textbox',
+  LayoutTable: 'table',
+  LayoutTableRow: 'row',
+  LayoutTableCell: 'cell',
+};
 
 const [site, signIn, user, ...paths] = process.argv.slice(2);
 const scripts = createServer((request, response) => {

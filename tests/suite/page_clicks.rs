@@ -227,3 +227,17 @@ async fn names_the_layer_that_has_switched_the_page_off() {
         assert_eq!((overlay.text.as_str(), overlay.controls[0].name.as_str()), ("News", "close"));
     }
 }
+
+#[tokio::test]
+async fn picks_the_item_meant_from_a_menu_that_opens_under_the_pointer() {
+    let html = "<button onclick='menu.hidden = false'>Open</button>\
+        <ul id=menu hidden style='position: fixed; inset: 0; margin: 0; padding: 0' onclick='note(active.innerText)'>\
+        <li style='height: 60px'>One<li>Two</ul><script>let active; menu.onmouseover = ({ target }) => {
+          if (!active) { note('opened'); addEventListener('mousemove', () => active = target, { once: true }) }
+          active = target }</script>";
+    let driver = Driver::on(&browser().await, html).await;
+    driver.does(click("Open")).await;
+    driver.site.await_notes(1).await;
+    driver.does(Gesture::Click(text("Two"))).await;
+    driver.noted(&["opened", "Two"]).await;
+}

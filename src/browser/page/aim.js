@@ -17,7 +17,7 @@ import { leaveFilledField, wipedFields } from './filled.js';
 import { framesIn, frameWithId, throughFrame } from './frames.js';
 import { detailOf } from './details.js';
 import { find } from './find.js';
-import { hadClick, standGuard } from './guard.js';
+import { hadClick, restingPointIn, standGuard } from './guard.js';
 import { IS_TOP } from './host.js';
 import { idOf } from './ids.js';
 import { expectScripts, isYoung, timeForScripts } from './loading.js';
@@ -88,6 +88,8 @@ export async function aim(errand) {
       if (boxed && !reached.point && encloses(element, reached.cover ?? null))
         [element, way] = [boxed, 'script'];
       else if (!reached.point) return outOfReach(errand, element, reached.cover);
+      const resting = byPointer && !errand.hovered && restingPointIn(element);
+      if (resting) return /** @type {Outcome} */ ({ is: 'hover', point: resting });
       ({ point } = reached);
     }
     if (errand.intent !== 'drop') standGuard(errand, target, element);

@@ -87,6 +87,27 @@ export function standDown(ticket) {
   );
 }
 
+/** How the page last heard of the pointer. @type {MouseEvent | null} */
+let pointerNews = null;
+
+/** @param {Event} event */
+function onHover(event) {
+  if (event.isTrusted && event instanceof MouseEvent) pointerNews = event;
+}
+
+/**
+ * Where the pointer rests, if the element's list has opened under it since it last moved. A menu may ignore
+ * that until the pointer stirs, and would then pick the item that was under it over the one that it jumped to.
+ * @param {Element} element
+ * @returns {Point | null}
+ */
+export function restingPointIn(element) {
+  if (pointerNews?.type !== 'mouseover') return null;
+  const point = { x: pointerNews.clientX, y: pointerNews.clientY };
+  const list = closest(element, 'ul,[role=listbox],[role=menu]');
+  return list && encloses(list, elementAt(point)) ? point : null;
+}
+
 /** @type {Event | null} */
 let draggedOver = null;
 
@@ -108,7 +129,7 @@ export const INPUT_LISTENERS = {
   ...{ pointerdown: onPointer, mousedown: onPointer, pointerup: onPointer, mouseup: onPointer },
   ...{ click: onPointer, auxclick: onPointer, dblclick: onPointer, contextmenu: onPointer },
   ...{ keydown: onKey, keyup: onKey, beforeinput: onKey, change: onLeavingField, blur: onLeavingField },
-  dragover: onDragOver,
+  ...{ mouseover: onHover, mousemove: onHover, dragover: onDragOver },
 };
 
 /**

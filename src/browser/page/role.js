@@ -138,7 +138,8 @@ const ROLES_BY_TAG = new Map(Object.entries(IMPLIED));
  * @param {Element} element
  */
 function linkRole(element) {
-  return element.matches('[*|href],[onclick]') || styleOf(element).cursor === 'pointer' ? 'link' : '';
+  if (element.matches('[*|href],[onclick]')) return 'link';
+  return element.textContent.trim() && styleOf(element).cursor === 'pointer' ? 'link' : '';
 }
 
 /** @param {HTMLInputElement} input */
