@@ -101,7 +101,7 @@ impl Lease {
             }
             Ok(sent)
         };
-        *lock(&self.renewed) = self.insist(|| beat()).await?;
+        *lock(&self.renewed) = self.insist(beat).await?;
         taken
     }
 
