@@ -25,6 +25,8 @@ pub(super) struct Host {
     pub now: Time,
     /// The events of the present run.
     pub journal: Vec<(Time, Event)>,
+    /// How many more there were, which a walk has taken out.
+    pub forgotten: usize,
     pub open: Vec<Open>,
     pub pages: BTreeMap<TabId, Page>,
     pub ledger: Ledger,
@@ -54,6 +56,7 @@ impl Host {
             chart,
             now: Time::ZERO,
             journal: Vec::new(),
+            forgotten: 0,
             open: Vec::new(),
             pages: BTreeMap::new(),
             ledger: Ledger::default(),
@@ -248,7 +251,7 @@ impl Host {
 
     /// A write leaves. Gives the answer to it, still without a status.
     pub fn write(&mut self, tab: TabId, method: &str, url: &str) -> Answer {
-        let id = RequestId(self.journal.len().to_string());
+        let id = RequestId((self.forgotten + self.journal.len()).to_string());
         self.tell(Event::Wrote { tab, id: id.clone(), method: method.into(), url: url.into() });
         Answer { id, method: method.into(), url: url.into(), status: None, redirects: Vec::new() }
     }

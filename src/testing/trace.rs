@@ -48,6 +48,11 @@ impl Trace {
         &self.text
     }
 
+    /// Gives the lines so far, and goes on without them.
+    pub fn take_text(&mut self) -> String {
+        std::mem::take(&mut self.text)
+    }
+
     /// The latest round of each `for_each`.
     pub fn rounds(&self) -> &BTreeMap<StateId, usize> {
         &self.rounds

@@ -33,6 +33,37 @@ pub struct Route {
     pub(super) end: End,
 }
 
+/// What one move has added. Simulations are copied for each move, so they must not carry their past along.
+struct Leg {
+    /// The leg before, and the move.
+    from: Option<(usize, Step)>,
+    trace: String,
+    taken: BTreeSet<Way>,
+}
+
+impl Leg {
+    fn cut(run: &mut Simulation, from: Option<(usize, Step)>) -> Self {
+        let host = &mut run.host;
+        // The first event tells that the run has begun.
+        host.forgotten += host.journal.drain(1..).count();
+        run.done.clear();
+        Self { from, trace: host.trace.take_text(), taken: std::mem::take(&mut host.tally.taken) }
+    }
+}
+
+/// `rest` is what the trace says after the last leg.
+fn route(legs: &[Leg], last: usize, rest: &str, end: End) -> Route {
+    let back = std::iter::successors(Some(&legs[last]), |leg| Some(&legs[leg.from.as_ref()?.0]));
+    let mut legs: Vec<_> = back.collect();
+    legs.reverse();
+    Route {
+        steps: legs.iter().filter_map(|leg| Some(leg.from.as_ref()?.1.clone())).collect(),
+        trace: legs.iter().map(|leg| leg.trace.as_str()).chain([rest]).collect(),
+        taken: legs.iter().flat_map(|leg| leg.taken.iter().copied()).collect(),
+        end,
+    }
+}
+
 impl Simulation {
     /// Tries every signal, every timeout and both answers of every guard, from where the run stands.
     ///
@@ -47,18 +78,19 @@ impl Simulation {
         start.stubs.guards_are_open = true;
         let mut taken = BTreeSet::new();
         start.settle()?;
-        let (mut routes, mut visits) = (Vec::new(), HashMap::new());
-        let (mut queue, mut moves) = (VecDeque::from([(start, Vec::new(), None)]), 0);
-        while let Some((mut run, steps, mut route)) = queue.pop_front() {
-            if !run.host.tally.taken.is_subset(&taken) {
-                taken.extend(run.host.tally.taken.iter().copied());
+        let (mut legs, mut goals, mut visits) = (Vec::new(), Vec::new(), HashMap::new());
+        let (mut queue, mut moves) = (VecDeque::from([(start, None, None)]), 0);
+        while let Some((mut run, from, mut goal)) = queue.pop_front() {
+            let (here, leg) = (legs.len(), Leg::cut(&mut run, from));
+            if !leg.taken.is_subset(&taken) {
+                taken.extend(leg.taken.iter().copied());
                 // This route takes all that the one before it on the way did.
-                if let Some(shorter) = route.replace(routes.len()) {
-                    routes[shorter] = None;
+                if let Some(shorter) = goal.replace(goals.len()) {
+                    goals[shorter] = None;
                 }
-                let (taken, end) = (run.host.tally.taken.clone(), End::of(&run));
-                routes.push(Some(Route { steps: steps.clone(), trace: run.trace_so_far(), taken, end }));
+                goals.push(Some((here, run.trace_so_far(), End::of(&run))));
             }
+            legs.push(leg);
             let visited = visits.entry((run.waiting(), run.host.trace.rounds().clone())).or_insert(0);
             *visited += 1;
             if *visited > VISITS || moves > MOVES || run.host.machine.ending().is_some() {
@@ -68,11 +100,12 @@ impl Simulation {
                 moves += 1;
                 let mut next = run.clone();
                 if next.play(&step).and_then(|()| next.settle()).is_ok() {
-                    queue.push_back((next, [&steps[..], &[step]].concat(), route));
+                    queue.push_back((next, Some((here, step)), goal));
                 }
             }
         }
-        let routes = routes.into_iter().flatten().collect();
+        let routes =
+            goals.into_iter().flatten().map(|(last, rest, end)| route(&legs, last, &rest, end)).collect();
         Ok(Walk { routes, coverage: Coverage::new(&self.host.chart, &taken) })
     }
 
