@@ -6,11 +6,11 @@
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
-use temporalio_common::RetryPolicy;
+use temporalio_common::{MemoValues, RetryPolicy};
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::{
-    ActivityOptions, ApplicationFailure, MemoValue, SyncWorkflowContext, WorkflowContext,
-    WorkflowContextView, WorkflowResult,
+    ActivityOptions, ApplicationFailure, ContinueAsNewOptions, MemoValue, SyncWorkflowContext,
+    WorkflowContext, WorkflowContextView, WorkflowResult,
 };
 
 use super::seal::Sealed;
@@ -79,6 +79,10 @@ impl Run {
                 Status::Paused => ctx.wait_condition(|run| !run.is_paused).await?,
             }
             stint = Stint { checkpoint, word: ctx.state_mut(|run| run.word.take()), ..stint };
+            // Each pause adds two checkpoints to the history, and Temporal ends a workflow whose history has 50 MB.
+            if ctx.continue_as_new_suggested() {
+                ctx.continue_as_new(stint.clone(), Default::default())?;
+            }
         }
     }
 
@@ -144,7 +148,10 @@ impl Deed {
     #[run(name = "rutter.deed.v1")]
     pub async fn run(ctx: &mut WorkflowContext<Self>) -> WorkflowResult<()> {
         ctx.wait_condition(|deed| deed.messages >= MESSAGES).await?;
-        ctx.continue_as_new(ctx.state(|deed| deed.attempts.clone()), Default::default())?;
+        // The next history would otherwise get the memo that this one began with, and not the latest.
+        let (attempts, mut memo) = (ctx.state(|deed| deed.attempts.clone()), MemoValues::new());
+        memo.insert(NOTE, attempts.clone());
+        ctx.continue_as_new(attempts, ContinueAsNewOptions::builder().memo(memo).build())?;
         Ok(())
     }
 
