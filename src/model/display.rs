@@ -1,6 +1,6 @@
 //! Writes the words of the language as an author would, on one line.
 
-use std::fmt::{Display, Formatter, Result, from_fn};
+use std::fmt::{Display, Formatter, Result, Write, from_fn};
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -183,28 +183,28 @@ impl Display for Locator {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
         use Locator::*;
         match self {
-            Role { role, name: None } => call!(f, "Role", quoted(role)),
+            Role { role, name: None } => call!(f, "Role", as_json(role)),
             Role { role, name: Some(name) } => match role.as_str() {
                 "button" => call!(f, "Button", name),
                 "link" => call!(f, "Link", name),
                 "heading" => call!(f, "Heading", name),
-                _ => call!(f, "Role", quoted(role), name),
+                _ => call!(f, "Role", as_json(role), name),
             },
             Field { label } => call!(f, "Field", label),
             Text { words } => call!(f, "Text", words),
-            TestId { id } => call!(f, "TestId", quoted(id)),
-            Css { selector } => call!(f, "Css", quoted(selector)),
+            TestId { id } => call!(f, "TestId", as_json(id)),
+            Css { selector } => call!(f, "Css", as_json(selector)),
             Within { outer, inner } => call!(f, "Within", outer, inner),
             Having { target, words } => call!(f, "Having", target, words),
             Nth { target, n } => call!(f, "Nth", target, n),
-            Element { id } => call!(f, "Element", quoted(&id.0)),
+            Element { id } => call!(f, "Element", as_json(&id.0)),
         }
     }
 }
 
 impl Display for Pattern {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        quoted(&self.0.join("*")).fmt(f)
+        as_json(&self.0.join("*")).fmt(f)
     }
 }
 
@@ -220,8 +220,20 @@ impl Display for Expression {
     }
 }
 
-/// Escapes as JSON does, which is a form that secrets are masked in. Rust's own `{:?}` is not.
+/// For what is written, and so may be read again. RON lacks JSON's escapes for most control characters.
 fn quoted(text: &str) -> impl Display {
+    from_fn(move |f| {
+        f.write_char('"')?;
+        text.chars().try_for_each(|c| match c {
+            '"' | '\\' | '\0'..' ' => c.escape_default().fmt(f),
+            _ => f.write_char(c),
+        })?;
+        f.write_char('"')
+    })
+}
+
+/// For what is rendered. JSON is a form that secrets are masked in, and Rust's own `{:?}` is not.
+fn as_json(text: &str) -> impl Display {
     serde_json::Value::from(text)
 }
 

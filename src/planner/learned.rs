@@ -4,7 +4,7 @@ use ron::value::RawValue;
 use serde::Deserialize;
 
 use crate::chart::Chart;
-use crate::model::{Plan, Signal};
+use crate::model::{Plan, Signal, Template};
 
 const VERSION: u32 = 1;
 
@@ -34,7 +34,7 @@ enum Then {
 
 pub(crate) fn write_plan(plan: &Plan) -> String {
     let Plan { workflow, state, stuck, when, actions, replaces } = plan;
-    let (workflow, state) = (serde_json::json!(workflow), serde_json::json!(state));
+    let (workflow, state) = (Template(workflow.as_str().into()), Template(state.as_str().into()));
     let actions: String = actions.iter().map(|action| format!("        {action},\n")).collect();
     let then = if *replaces { Then::Replace } else { Then::Retry };
     format!(
