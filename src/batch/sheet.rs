@@ -15,6 +15,10 @@ pub const MAX_BYTES: usize = 128 << 20;
 pub const MAX_ROWS: usize = 1_000_000;
 /// The most columns of one file.
 pub const MAX_COLUMNS: usize = 1000;
+/// The most cells of one file, empty ones included.
+const MAX_CELLS: usize = 50_000_000;
+/// The bytes of one row.
+const LARGEST_ROW: usize = 1 << 20;
 
 /// What spreadsheets save in place of a value that they could not work out.
 const ERRORS: &[&str] =
@@ -98,6 +102,7 @@ impl Sheet {
         (self.columns, self.delimiter) = (head.columns, head.delimiter);
         for row in rows {
             let row = row?;
+            check_length(row.number, row.cells.iter().map(String::len).sum())?;
             // Files that were joined, and printed reports, have the header more than once.
             if self.columns.len() == 1 || !row.cells.iter().map(|cell| cell.trim()).eq(&self.columns) {
                 let cells = row.cells.iter().map(|cell| cell.replace("\r\n", "\n").into());
@@ -118,6 +123,7 @@ impl Sheet {
             let start = objects.byte_offset() - object.len();
             number += text[counted..start].matches('\n').count();
             counted = start;
+            check_length(number, object.len())?;
             // serde's own message would quote the value, which may be a secret.
             let Fields(fields) =
                 serde_json::from_str(object).map_err(|_| format!("row {number} is not a JSON object"))?;
@@ -159,6 +165,9 @@ impl Sheet {
         if self.rows.len() == MAX_ROWS {
             return Err(format!("it has more than {MAX_ROWS} rows, which is the limit; split it"));
         }
+        if self.rows.len() * self.columns.len() >= MAX_CELLS {
+            return Err(format!("it has more than {MAX_CELLS} cells, which is the limit; split it"));
+        }
         while cells.pop_if(|cell| cell.is_null() || cell == "").is_some() {}
         let line = Json::Array(cells).to_string();
         if self.packed.len() + line.len() > 4 * MAX_BYTES {
@@ -169,6 +178,13 @@ impl Sheet {
         self.packed.extend([&line, "\n"]);
         Ok(())
     }
+}
+
+fn check_length(row: usize, bytes: usize) -> Result<(), String> {
+    if bytes > LARGEST_ROW {
+        return Err(format!("row {row} is larger than {} MiB, which is the limit", LARGEST_ROW >> 20));
+    }
+    Ok(())
 }
 
 /// A column's name without its case, spaces and punctuation: "Cost centre:" is `cost_centre`.

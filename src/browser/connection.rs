@@ -1,9 +1,11 @@
 //! The one connection to a browser: it pairs answers with commands, and hands events to their listeners.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 
+use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tokio::sync::{mpsc, oneshot};
@@ -12,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::lock;
 use super::routes::{self, Routes};
 use super::session::{Event, Session};
+use crate::model::check_bulk;
 
 /// The protocol's error code for a session that does not exist.
 const NO_SUCH_SESSION: i64 = -32001;
@@ -37,6 +40,7 @@ struct Pending {
 pub(super) enum Outcome {
     Result(Box<RawValue>),
     Error(String),
+    TooLarge(String),
     Detached,
     Crashed,
 }
@@ -60,7 +64,8 @@ struct Incoming<'a> {
     method: Option<&'a str>,
     #[serde(borrow)]
     params: Option<&'a RawValue>,
-    result: Option<Box<RawValue>>,
+    #[serde(borrow)]
+    result: Option<&'a RawValue>,
     error: Option<Refusal>,
 }
 
@@ -127,12 +132,14 @@ impl Connection {
 
     /// Takes one message from the browser. One that makes no sense is skipped.
     pub(super) fn receive(&self, message: &str) {
-        let Ok(message) = serde_json::from_str::<Incoming>(message) else {
+        let message = well_formed(message);
+        let Ok(message) = serde_json::from_str::<Incoming>(&message) else {
             return tracing::debug!("skipped a message that is not of the protocol");
         };
         if let Some(id) = message.id {
             let outcome = match (message.result, message.error) {
-                (Some(result), _) => Outcome::Result(result),
+                (Some(result), _) => check_bulk(result.get())
+                    .map_or_else(Outcome::TooLarge, |()| Outcome::Result(result.to_owned())),
                 (_, Some(Refusal { code: NO_SUCH_SESSION, .. })) => Outcome::Detached,
                 (_, error) => Outcome::Error(error.map(|error| error.message).unwrap_or_default()),
             };
@@ -173,4 +180,15 @@ impl Connection {
         // Listeners may own replies, which take this lock when they are dropped.
         drop(pending);
     }
+}
+
+/// A page's text is UTF-16, and may hold half a surrogate pair, as when a script has cut an emoji in two.
+/// Chromium passes that on, and no `String` can hold it.
+fn well_formed(json: &str) -> Cow<'_, str> {
+    static ESCAPES: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)").expect("it is valid"));
+    if !json.contains(r"\ud") {
+        return json.into();
+    }
+    ESCAPES.replace_all(json, |found: &Captures| found.get(1).map_or(&found[0], |_| r"\ufffd").to_owned())
 }

@@ -12,8 +12,8 @@ pub enum Notice {
     Request { tab: TabId, request: Request, verdict: oneshot::Sender<Verdict> },
     /// A write that was let out has ended, and so have its redirects.
     Answered { tab: TabId, answer: Answer },
-    /// A document or a fetch got a 429, or a 503 with Retry-After. It follows the write's `Answered`, and
-    /// precedes that document's readings. It is `awaited` unless it is a fetch that no gesture caused.
+    /// A document or a fetch got a 429, or a 503 or 413 with Retry-After. It follows the write's `Answered`,
+    /// and precedes that document's readings. It is `awaited` unless it is a fetch that no gesture caused.
     Limited { tab: TabId, url: String, retry_after: Option<String>, date: Option<String>, awaited: bool },
     /// A document or a fetch got no answer, though nobody aborted or blocked it.
     Unreachable { tab: TabId, url: String, error: String, awaited: bool },
@@ -31,6 +31,8 @@ pub enum Notice {
     Dialog { tab: TabId, kind: String, message: String, refused: bool },
     /// The document changes faster than it can be followed. At most once for each document.
     Storm { tab: TabId },
+    /// The page has gone past a limit, and the run is not to go on with it.
+    Excess { tab: TabId, why: String },
     /// A tab died, or with `None` the whole browser.
     Crashed { tab: Option<TabId> },
 }

@@ -137,6 +137,7 @@ impl<T: DeserializeOwned> Future for Reply<T> {
         Poll::Ready(match outcome {
             Ok(Ok(Outcome::Result(result))) => decode(result),
             Ok(Ok(Outcome::Error(message))) => Err(Fault::Refused { method: method(), message }),
+            Ok(Ok(Outcome::TooLarge(why))) => Err(Fault::TooLarge(why)),
             Ok(Ok(Outcome::Detached)) => Err(Fault::Detached),
             Ok(Ok(Outcome::Crashed) | Err(_)) => Err(Fault::Crashed),
             Err(_) => Err(Fault::Late { method: method(), deadline: self.deadline }),
@@ -162,6 +163,8 @@ pub(crate) enum Fault {
     Late { method: String, deadline: Duration },
     #[error("the browser refused {method}: {message}")]
     Refused { method: String, message: String },
+    #[error("what the page gave is {0}")]
+    TooLarge(String),
 }
 
 impl From<Fault> for Hitch {
@@ -169,7 +172,7 @@ impl From<Fault> for Hitch {
         match fault {
             Fault::Crashed => Hitch::Crashed,
             Fault::Late { .. } => Hitch::TimedOut(fault.to_string()),
-            Fault::Detached | Fault::Refused { .. } => Hitch::Failed(fault.to_string()),
+            Fault::Detached | Fault::Refused { .. } | Fault::TooLarge(_) => Hitch::Failed(fault.to_string()),
         }
     }
 }

@@ -22,6 +22,9 @@ use crate::model::{Hitch, TabId};
 
 const SEED: &str = include_str!("seed.js");
 
+/// The most bytes of web storage. Chromium limits each origin's, but not the number of origins.
+const MAX_ITEMS: usize = 64 << 20;
+
 /// A context's cookies and web storage. It holds logins: keep it as private as a password.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -115,6 +118,8 @@ pub(super) struct WebStorage {
     tabs: HashMap<String, TabStorage>,
     /// Restored session storage whose tab has not been opened yet, by the number of the tab.
     unclaimed: BTreeMap<String, Origins>,
+    /// The bytes of the changes since all was last measured.
+    unmeasured: usize,
     /// The origins whose documents have been open.
     visited: BTreeSet<String>,
 }
@@ -183,6 +188,21 @@ impl WebStorage {
         tab.sessions.push(session.clone());
     }
 
+    /// Takes the size of a change. The whole is measured only now and then.
+    pub fn check_size(&mut self, change: usize) -> Result<(), String> {
+        self.unmeasured += change;
+        if self.unmeasured < MAX_ITEMS / 16 {
+            return Ok(());
+        }
+        self.unmeasured = 0;
+        let areas = self.tabs.values().map(|tab| &tab.area).chain([&self.local]);
+        let items = areas.flat_map(|area| area.items.values().flatten());
+        if items.map(|(key, value)| key.len() + value.len()).sum::<usize>() > MAX_ITEMS {
+            return Err(format!("the pages' web storage is over the limit of {} MiB", MAX_ITEMS >> 20));
+        }
+        Ok(())
+    }
+
     pub fn name_tab(&mut self, top_frame: &str, name: TabId) {
         if let Some(tab) = self.tabs.get_mut(top_frame) {
             tab.name = Some(name);
@@ -229,7 +249,8 @@ impl WebStorage {
             &mut self.tabs.get_mut(top_frame)?.area
         };
         let items = area.items.entry(origin.into()).or_default();
-        match (change.key, change.new_value) {
+        // A value that was not well-formed has come altered. The page is better off without it.
+        match (change.key, change.new_value.filter(|value| !value.contains(char::REPLACEMENT_CHARACTER))) {
             (Some(key), Some(value)) => drop(items.insert(key, value)),
             (Some(key), None) => drop(items.remove(&key)),
             (None, _) => items.clear(),
@@ -314,4 +335,15 @@ impl Drop for Area {
     fn drop(&mut self) {
         self.unseeded.keys().cloned().collect::<Vec<_>>().iter().for_each(|origin| self.stop_seeding(origin));
     }
+}
+
+#[test]
+fn many_origins_cannot_fill_the_mirror() {
+    let mut web = WebStorage::default();
+    let is_refused = |port: &u16| {
+        let storage_id = AreaId { storage_key: format!("http://a:{port}/"), is_local_storage: true };
+        web.change("", Change { storage_id, key: Some("k".into()), new_value: Some("v".repeat(5 << 20)) });
+        web.check_size(5 << 20).is_err()
+    };
+    assert_eq!((1..20).find(is_refused), Some(13));
 }

@@ -5,7 +5,10 @@ use minijinja::value::{Serde, ValueKind};
 
 use super::render::{number, plain};
 use super::{Flow, InputKind, nearest};
-use crate::model::{Template, Value, Vars};
+use crate::model::{Template, Value, Vars, check_bulk};
+
+/// The bytes of the longest text that a fault quotes.
+const LONGEST_QUOTED: usize = 1000;
 
 /// Everything that is wrong with the inputs of a workflow, one fault a line. It never quotes a secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, miette::Diagnostic)]
@@ -56,7 +59,7 @@ impl Flow {
 impl InputKind {
     /// The value as this type, or the end of a sentence that says why it is not one.
     pub(super) fn accept(self, value: &Value) -> Result<Value, String> {
-        self.convert(value).and_then(|value| plain(&value).ok()).ok_or_else(|| {
+        let converted = self.convert(value).ok_or_else(|| {
             let wanted = match self {
                 Self::Text | Self::Secret => "text",
                 Self::Url => "an address that starts with http:// or https://",
@@ -65,10 +68,13 @@ impl InputKind {
                 Self::List => r#"a list, such as ["a", "b"]"#,
             };
             match value.as_str() {
-                Some(text) if self != Self::Secret => format!("must be {wanted}, and is {text:?}"),
+                Some(text) if self != Self::Secret && text.len() <= LONGEST_QUOTED => {
+                    format!("must be {wanted}, and is {text:?}")
+                }
                 _ => format!("must be {wanted}, and is a {}", value.kind()),
             }
-        })
+        })?;
+        plain(&converted).map_err(|why| format!("cannot be taken: {why}"))
     }
 
     fn convert(self, value: &Value) -> Option<Value> {
@@ -95,6 +101,7 @@ impl InputKind {
                 _ => None,
             },
             (Self::List, ValueKind::String) => {
+                check_bulk(text).ok()?;
                 serde_json::from_str::<Vec<serde_json::Value>>(text).ok().map(|list| Serde(list).into())
             }
             _ => None,

@@ -102,6 +102,7 @@ impl InputArgs {
 
 fn read_inputs(file: &Path) -> miette::Result<Inputs> {
     let text = crate::load::read_text(file, LARGEST_INPUTS).map_err(|why| miette!(why))?;
+    crate::model::check_bulk(&text).map_err(|why| miette!("it is {why}"))?;
     // Parsed in two steps, since an error of the second kind would quote a value.
     let whole: &RawValue = serde_json::from_str(&text).into_diagnostic().wrap_err("it is not valid JSON")?;
     let Ok(fields) = serde_json::Deserializer::from_str(whole.get()).deserialize_map(Fields) else {

@@ -5,6 +5,7 @@
 //! [`Locator`], [`Gesture`], [`Probe`].
 
 mod action;
+mod bulk;
 mod chord;
 mod display;
 mod gesture;
@@ -21,6 +22,7 @@ mod target;
 mod text;
 
 pub use action::{Action, Http, Part, Step, Steps};
+pub(crate) use bulk::check_bulk;
 pub use chord::{Chord, ChordError, Key, Modifier};
 pub use gesture::{Column, DialogReply, Gesture, Hitch, Probe, WatchId};
 pub use locator::{ElementId, Locator, Pattern};

@@ -1,7 +1,7 @@
 //! A planner behind any endpoint that speaks OpenAI's chat completions.
 
 use std::error::Error;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use async_openai::Client;
 use async_openai::config::OpenAIConfig;
@@ -88,6 +88,12 @@ impl OpenAi {
             .map_err(|error| self.explain(error))?;
         // Read loosely: servers differ in all but these few fields.
         let choice = &completion["choices"][0];
+        // What is left of such an answer is no plan, and the same page would be filtered again.
+        if choice["finish_reason"] == "content_filter" {
+            return Err(Failure::Lasting(
+                "the endpoint's content filter held the model's answer back".into(),
+            ));
+        }
         let text = match &choice["message"]["content"] {
             Value::String(text) => text.clone(),
             Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
@@ -216,8 +222,11 @@ async fn send_once(
     if response.status().is_success() {
         return Ok(axum::http::Response::new(body).into());
     }
-    let header = response.headers().get(reqwest::header::RETRY_AFTER).and_then(|value| value.to_str().ok());
-    let retry_after = header.and_then(|header| crate::store::retry_after(header, SystemTime::now()));
+    let header = |name: &str| response.headers().get(name).and_then(|value| value.to_str().ok());
+    // OpenAI and Azure give the wait in milliseconds, with or without the standard header.
+    let exact = header("retry-after-ms")
+        .and_then(|ms| Duration::try_from_secs_f64(ms.parse::<f64>().ok()? / 1e3).ok());
+    let retry_after = exact.or_else(|| crate::store::retry_after(header("retry-after")?, header("date")));
     let body = String::from_utf8_lossy(&body).into_owned();
     Err(OpenAIError::Boxed(Box::new(Refusal { status: response.status(), retry_after, body })))
 }

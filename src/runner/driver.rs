@@ -16,6 +16,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::deeds::Deeds;
+use super::flood::Flood;
 use super::gate::{Call, Knock};
 use super::lifecycle::{Lifecycle, State, Turn};
 use super::manifest::{self, Manifest};
@@ -71,6 +72,7 @@ pub(super) struct Driver {
     pub active: BTreeMap<Ticket, Active>,
     pub turns: VecDeque<Turn>,
     journal: Journal,
+    flood: Flood,
     /// Why the journal can no longer be written. From then on nothing is sent.
     pub journal_fault: Option<String>,
     events: VecDeque<Event>,
@@ -141,9 +143,11 @@ impl Driver {
         let (call, calls) = mpsc::unbounded_channel();
         let (stage, notices) = Stage::new(&setup, &home, &run, browser, seat.crew)?;
         let age = SystemTime::now().duration_since(setup.manifest.began).unwrap_or_default();
+        let journal = run.journal()?;
         Ok(Self {
             deeds: Deeds::default(),
-            journal: run.journal()?,
+            flood: Flood::new(journal.size()),
+            journal,
             epoch: (Instant::now(), age.max(machine.now())),
             desk: Arc::new(Desk { memory: Default::default(), store, setup, home, run, stage, calls: call }),
             machine,
@@ -190,6 +194,9 @@ impl Driver {
                 self.leave_browser().await;
                 return self.conclude();
             }
+            if let Err(message) = self.flood.journal(self.journal.size()) {
+                self.tell(Event::Denied { tab: TabId(0), message });
+            }
             self.flush_journal();
             if self.machine.ending().is_none() {
                 tokio::select! {
@@ -208,7 +215,7 @@ impl Driver {
 
         tokio::select! {
             biased;
-            Some(notice) = self.notices.recv() => self.take_notice(notice),
+            Some(notice) = self.notices.recv() => self.hear(notice),
             Some(call) = self.calls.recv() => {
                 self.drain_notices();
                 self.take_call(call);
@@ -232,7 +239,15 @@ impl Driver {
     /// What the page said before a task ended or asked to go ahead has to reach the machine first.
     fn drain_notices(&mut self) {
         while let Ok(notice) = self.notices.try_recv() {
-            self.take_notice(notice);
+            self.hear(notice);
+        }
+    }
+
+    fn hear(&mut self, notice: Notice) {
+        let before = self.journal.size();
+        self.take_notice(notice);
+        if let Err(message) = self.flood.signal(self.epoch.0.elapsed(), self.journal.size() - before) {
+            self.tell(Event::Denied { tab: TabId(0), message });
         }
     }
 
@@ -294,6 +309,7 @@ impl Driver {
             return self.events.push_back(Event::Finished { ticket, outcome });
         }
         if let Job::Act { step, .. } = &task.job {
+            self.flood.acted();
             let (state, place) = (label(chart, context.state), chart.place(step.span));
             self.record(Record::Acting { ticket: ticket.0, state, place, action: step.action.to_string() });
         }

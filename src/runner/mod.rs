@@ -8,6 +8,7 @@ mod distrust;
 mod driver;
 mod evidence;
 mod extensions;
+mod flood;
 mod gate;
 mod guard;
 mod lessons;

@@ -9,7 +9,7 @@ use super::render::lock;
 use super::work::{Work, failed};
 use crate::browser::HttpRequest;
 use crate::machine::{Hold, Job, Outcome};
-use crate::model::{Action, Aim, Hitch, Http, Value};
+use crate::model::{Action, Aim, Hitch, Http, Value, check_bulk};
 use crate::safety::{Paths, for_display};
 
 /// The largest file that `ReadFile` takes, in bytes.
@@ -84,6 +84,12 @@ impl Work {
                 .entry(name.to_lowercase())
                 .and_modify(|all| *all += &format!(", {value}"))
                 .or_insert(value);
+        }
+        if http.into.is_none() {
+            return Ok(serde_json::Value::Null);
+        }
+        if reply.text.trim_start().starts_with(['[', '{']) {
+            check_bulk(&reply.text).map_err(|why| failed(format!("the answer to {what} is {why}")))?;
         }
         let json = serde_json::from_str(&reply.text).unwrap_or(serde_json::Value::Null);
         Ok(json!({ "status": reply.status, "headers": headers, "text": reply.text, "json": json }))

@@ -80,10 +80,7 @@ impl Driver {
                 return;
             }
             Notice::Limited { tab, url, retry_after: header, date, awaited } => {
-                // A date is one on the site's clock, which may differ from ours.
-                let now = date.and_then(|date| httpdate::parse_http_date(&date).ok());
-                let wait =
-                    header.and_then(|header| retry_after(&header, now.unwrap_or_else(SystemTime::now)));
+                let wait = header.and_then(|header| retry_after(&header, date.as_deref()));
                 let foreign = !awaited || self.is_foreign(tab, &url);
                 self.hold_tenant(wait.filter(|_| !foreign));
                 let url = vault.mask(&url);
@@ -118,6 +115,7 @@ impl Driver {
                     message: format!("the page opened a {kind}, which was refused: {message:?}. {advice}"),
                 }
             }
+            Notice::Excess { tab, why } => Event::Denied { tab, message: why },
             Notice::Crashed { tab } => {
                 desk.stage.crashed(tab);
                 Event::Crashed { tab }

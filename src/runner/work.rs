@@ -145,7 +145,11 @@ impl Work {
         let read_back = self.read_back.take().map(|text| secrets.mask(&text).into_owned());
         self.records.push(Record::Acted { ticket, parameters, read_back, ms, screenshot });
         match result {
-            Ok(value) if action.assigns().is_some() => Outcome::Value(secrets.mask_value(&value)),
+            // What a journal could not give back would make the run impossible to resume.
+            Ok(value) if action.assigns().is_some() => match crate::chart::plain(&value) {
+                Ok(value) => Outcome::Value(secrets.mask_value(&value)),
+                Err(why) => failed(format!("its result cannot be kept: {why}")).into(),
+            },
             Ok(_) => Outcome::Done,
             Err(outcome) => outcome,
         }

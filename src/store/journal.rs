@@ -45,6 +45,11 @@ impl Journal {
         if self.pending.len() >= CHUNK { self.flush() } else { Ok(()) }
     }
 
+    /// In bytes, with the lines that are still buffered.
+    pub(crate) fn size(&self) -> u64 {
+        self.end + self.pending.len() as u64
+    }
+
     /// Hands the lines to the system, so that they outlive the process.
     pub fn flush(&mut self) -> Result<()> {
         if self.pending.is_empty() {

@@ -91,8 +91,17 @@ impl Pace {
     }
 }
 
-/// How long a `Retry-After` header asks to wait: a number of seconds, or until a date.
-pub fn retry_after(header: &str, now: SystemTime) -> Option<Duration> {
+/// How long a `Retry-After` header asks to wait: a number of seconds, or until a date. That is one on the
+/// site's clock, which the `Date` header tells.
+///
+/// A site and its gateway may each send one. They come joined by line breaks or commas, and the longest counts.
+pub fn retry_after(header: &str, date: Option<&str>) -> Option<Duration> {
+    let date = date.and_then(|date| httpdate::parse_http_date(date.lines().next()?).ok());
+    let wait = |value| wait_from(value, date.unwrap_or_else(SystemTime::now));
+    header.lines().filter_map(|line| wait(line).or_else(|| line.split(',').filter_map(wait).max())).max()
+}
+
+fn wait_from(header: &str, now: SystemTime) -> Option<Duration> {
     let header = header.trim();
     let seconds = if header.chars().all(|c| c.is_ascii_digit() || c == '.') {
         header.parse().ok()?
@@ -140,10 +149,14 @@ mod tests {
 
     #[test]
     fn reads_seconds_and_dates() {
-        let wait = |header| retry_after(header, at(0)).map(|wait| wait.as_secs_f64());
+        let wait = |header| {
+            retry_after(header, Some("Sun, 09 Sep 2001 01:46:40 GMT")).map(|wait| wait.as_secs_f64())
+        };
         assert_eq!([" 7 ", "1.5", "0"].map(wait), [Some(7.0), Some(1.5), Some(0.0)]);
         assert_eq!(wait("Sun, 09 Sep 2001 01:47:00 GMT"), Some(20.0));
         assert_eq!(wait("Sat, 08 Sep 2001 01:47:00 GMT"), Some(0.0));
+        assert_eq!(["Sunday, 09-Sep-01 01:47:00 GMT", "Sun Sep  9 01:47:00 2001"].map(wait), [Some(20.0); 2]);
+        assert_eq!(["5\n30", "30, 5", "30\nSun, 09 Sep 2001 01:47:00 GMT"].map(wait), [Some(30.0); 3]);
         assert_eq!(wait("99999999999999999999999"), Some(LONGEST_WAIT.as_secs_f64()));
         assert_eq!(["", "-1", "soon", "NaN"].map(wait), [None; 4]);
     }

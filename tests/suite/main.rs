@@ -18,6 +18,7 @@ mod command;
 mod demo_site;
 mod extending;
 mod inspecting;
+mod limits;
 mod machine;
 mod planner;
 mod recording;

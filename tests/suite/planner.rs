@@ -264,10 +264,11 @@ async fn a_failing_endpoint_is_tried_again_and_a_wrong_key_is_named() {
                 Json(json!({ "error": { "message": "bad key sk-77", "code": 401 } })),
             )
                 .into_response(),
-            2 => ([("retry-after", "1")], status(429)).into_response(),
+            2 => ([("retry-after", "900"), ("retry-after-ms", "900")], status(429)).into_response(),
             3 => std::future::pending().await,
             4 => completion(r#"{"steps": [{"#, "length"),
-            _ => click(&question(&hit.body), &[(r#"button "Start""#, "replace")]),
+            5 => click(&question(&hit.body), &[(r#"button "Start""#, "replace")]),
+            _ => completion("", "content_filter"),
         })
         .start()
         .await;
@@ -276,6 +277,7 @@ async fn a_failing_endpoint_is_tried_again_and_a_wrong_key_is_named() {
     assert_eq!(project.run("").await.done().result["planner_calls"], 4);
     assert!(questions(&site)[4].contains("cut off"));
     assert_eq!(site.hits(ENDPOINT)[0].header("authorization"), "Bearer sk-77");
+    with_model(Project::new(&site, &go()), &site).run("").await.failed("content filter");
 }
 
 #[tokio::test]

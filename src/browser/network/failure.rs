@@ -64,7 +64,7 @@ impl Failure {
 
 /// Whether an answer asks us to slow down.
 pub(crate) fn is_limit(status: u16, has_retry_after: bool) -> bool {
-    status == 429 || (status == 503 && has_retry_after)
+    status == 429 || (matches!(status, 413 | 503) && has_retry_after)
 }
 
 /// The words of the innermost error, which are the ones that say what happened.

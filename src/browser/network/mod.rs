@@ -82,6 +82,8 @@ struct Exchange {
     /// What is known so far of a write that was let out.
     answer: Option<Answer>,
     guard: Option<Guard>,
+    /// An error that came on the wire, in case the page is not let see it.
+    refusal: Option<super::Notice>,
 }
 
 /// What a session is attached to.
@@ -153,6 +155,11 @@ impl Network {
     /// `Inspector.targetCrashed` and `Target.detachedFromTarget`.
     pub fn handle(&self, event: &Event) -> Vec<News> {
         super::storage::observe(&self.0.traffic, &self.0.top_frame, event);
+        if event.method.starts_with("DOMStorage.") {
+            let size = lock(&self.0.traffic.storage).check_size(event.params.len());
+            _ = size
+                .map_err(|why| self.0.traffic.notify(super::Notice::Excess { tab: self.state().tab, why }));
+        }
         if event.method == "Fetch.requestPaused" {
             self.hold(event);
             return Vec::new();

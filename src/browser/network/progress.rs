@@ -27,6 +27,8 @@ struct Step<'a> {
     #[serde(borrow, alias = "redirectResponse")]
     response: Option<Response<'a>>,
     status_code: Option<u16>,
+    #[serde(borrow)]
+    headers: Option<Headers<'a>>,
     #[serde(default)]
     error_text: String,
 }
@@ -42,10 +44,13 @@ struct Response<'a> {
     url: String,
     status: u16,
     #[serde(borrow)]
-    headers: &'a RawValue,
+    headers: Headers<'a>,
     #[serde(default)]
     mime_type: String,
 }
+
+#[derive(Deserialize)]
+struct Headers<'a>(#[serde(borrow)] &'a RawValue);
 
 /// The fields that matter of the events that end a document or a session.
 #[derive(Default, Deserialize)]
@@ -115,8 +120,10 @@ impl Network {
     fn answered_on_the_wire(&self, step: Step) -> Option<Vec<News>> {
         let status = step.status_code.filter(|status| *status >= 200)?;
         let mut state = self.state();
+        let tab = state.tab;
         let exchange = state.exchanges.get_mut(step.request_id)?;
         exchange.note_status(status);
+        exchange.refusal = step.headers.and_then(|headers| headers.refusal(tab, exchange, status));
         // The report of a redirect may come late, when the guard is already that of the next hop.
         if !(300..400).contains(&status) {
             exchange.guard.take()?.end(Ending::Answered);
@@ -132,14 +139,8 @@ impl Network {
         exchange.responded = true;
         exchange.note_status(response.status);
         self.conclude(*tab, exchange, Ending::Answered);
-        if exchange.is_content() && response.status >= 400 {
-            let (tab, url, status) = (*tab, response.url.clone(), response.status);
-            let (retry_after, awaited) =
-                (response.header("retry-after"), exchange.caused || exchange.is_document());
-            self.0.traffic.notify(match is_limit(status, retry_after.is_some()) {
-                true => Notice::Limited { tab, url, retry_after, date: response.header("date"), awaited },
-                false => Notice::Erred { tab, url, status },
-            });
+        if let Some(refusal) = response.headers.refusal(*tab, exchange, response.status) {
+            self.0.traffic.notify(refusal);
         }
         let mut news = Vec::new();
         if response.url.starts_with("http") && std::mem::take(offline) {
@@ -160,6 +161,10 @@ impl Network {
         let mut news = vec![News::Load];
         if step.error_text.is_empty() {
             return Some(news);
+        }
+        // A gateway's 429 often lacks the CORS headers. Then the page sees only a failure, and no response.
+        if let Some(refusal) = exchange.refusal.take().filter(|_| !exchange.responded) {
+            self.0.traffic.notify(refusal);
         }
         let failure = if exchange.blocked {
             Failure::Blocked
@@ -247,9 +252,20 @@ impl Exchange {
     }
 }
 
-impl Response<'_> {
-    fn header(&self, name: &str) -> Option<String> {
-        let headers: BTreeMap<String, String> = serde_json::from_str(self.headers.get()).ok()?;
+impl Headers<'_> {
+    /// What the run is to hear of an answer that is an error.
+    fn refusal(&self, tab: TabId, exchange: &Exchange, status: u16) -> Option<Notice> {
+        let url = (exchange.is_content() && status >= 400).then(|| exchange.url.clone())?;
+        let (retry_after, awaited) = (self.get("retry-after"), exchange.caused || exchange.is_document());
+        Some(match is_limit(status, retry_after.is_some()) {
+            true => Notice::Limited { tab, url, retry_after, date: self.get("date"), awaited },
+            false => Notice::Erred { tab, url, status },
+        })
+    }
+
+    /// A header that came more than once has a line for each value.
+    fn get(&self, name: &str) -> Option<String> {
+        let headers: BTreeMap<String, String> = serde_json::from_str(self.0.get()).ok()?;
         headers.into_iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
     }
 }

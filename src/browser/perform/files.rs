@@ -1,6 +1,7 @@
 //! Uploads and downloads.
 
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use chromiumoxide::cdp::browser_protocol::page::SetInterceptFileChooserDialogParams;
 use serde::de::IgnoredAny;
@@ -9,9 +10,13 @@ use tokio::io::AsyncReadExt;
 
 use super::Job;
 use super::aim::{Intent, Way};
-use crate::browser::Context;
 use crate::browser::tab::{Download, State};
+use crate::browser::{Context, lock};
 use crate::model::{Hitch, Locator};
+
+const MAX_DOWNLOAD: u64 = 2 << 30;
+/// How long a download may keep coming, unless the state's timeout is longer.
+const DOWNLOAD_TIME: Duration = Duration::from_secs(3600);
 
 impl Job<'_> {
     pub(super) async fn upload(&mut self, locator: &Locator, path: &Path) -> Result<(), Hitch> {
@@ -119,8 +124,19 @@ impl Job<'_> {
                 if moved { "a web page came in place of the file" } else { "the click started no download" };
             return Err(Hitch::TimedOut(core.with_address(why)));
         }
-        // A large file may take any time, as long as it keeps coming.
-        while let Some(Download { received, complete: None, .. }) = download {
+        let began = Instant::now();
+        while let Some(Download { received, announced, complete: None, .. }) = download {
+            if received.max(announced) > MAX_DOWNLOAD {
+                return Err(Hitch::Failed(format!(
+                    "the download is over the limit of {} GiB",
+                    MAX_DOWNLOAD >> 30
+                )));
+            }
+            if began.elapsed() > DOWNLOAD_TIME.max(timeout) {
+                let why =
+                    "the download has taken more than an hour. Give the state a timeout that is long enough";
+                return Err(Hitch::Failed(why.into()));
+            }
             let further = |it: &Download| it.received > received || it.complete.is_some();
             download = core.until(timeout, |state| state.effects.download.clone().filter(further)).await?;
         }
@@ -137,13 +153,21 @@ impl Context {
     pub(in crate::browser) fn refuse_downloads(&self) {
         let behavior = if self.options().attach.is_some() { "default" } else { "deny" };
         self.root().tell("Browser.setDownloadBehavior", self.download_behavior(behavior, None));
+        // That is only for those to come. One that is under way would go on, into a file that nobody sees.
+        for guid in lock(&self.tabs().downloads).drain() {
+            self.root().tell("Browser.cancelDownload", self.in_context(json!({ "guid": guid })));
+        }
     }
 
-    fn download_behavior(&self, behavior: &str, folder: Option<&Path>) -> Value {
-        let mut params = json!({ "behavior": behavior, "eventsEnabled": folder.is_some() });
+    fn in_context(&self, mut params: Value) -> Value {
         if let Some(id) = self.id() {
             params["browserContextId"] = json!(id);
         }
+        params
+    }
+
+    fn download_behavior(&self, behavior: &str, folder: Option<&Path>) -> Value {
+        let mut params = self.in_context(json!({ "behavior": behavior, "eventsEnabled": folder.is_some() }));
         if let Some(folder) = folder {
             params["downloadPath"] = json!(folder.to_string_lossy());
         }

@@ -170,7 +170,8 @@ impl Job<'_> {
             .await
         {
             Ok(evaluated) => {
-                evaluated.into_value().map_err(|why| Hitch::Failed(format!("the script threw {why}")))?
+                let verb = if evaluated.has_thrown() { "threw" } else { "ran, but" };
+                evaluated.into_value().map_err(|why| Hitch::Failed(format!("the script {verb} {why}")))?
             }
             Err(Fault::Late { .. }) => return Err(Hitch::TimedOut("the script did not finish".into())),
             Err(Fault::Refused { message, .. }) => {

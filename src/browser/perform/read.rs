@@ -19,6 +19,8 @@ const PACES: [Duration; 2] = [Duration::from_millis(5), Duration::from_millis(20
 const GROWING_TIME: Duration = Duration::from_millis(600);
 /// An endless feed is given up after this many strides.
 const MAX_STRIDES: u32 = 10_000;
+/// A list whose rows keep coming is given up after this many of the state's timeouts.
+const LIST_TIMEOUTS: u32 = 20;
 
 /// Rows in a frame: its document, and the locator that finds them there.
 #[derive(Deserialize)]
@@ -47,7 +49,7 @@ impl Job<'_> {
         let mut quest = self.quest(rows, Intent::Hover);
         let value = self.inquire(&mut quest, "locateRows", json!({})).await?;
         let places: Vec<Option<FarRows>> = Outcome::Done { value }.value()?;
-        let mut all = Vec::new();
+        let (mut all, began) = (Vec::new(), Instant::now());
         for place in places {
             let (document, locator) = match place {
                 Some(FarRows { only, locator }) => (self.core.state().document_of(&only), locator),
@@ -65,7 +67,13 @@ impl Job<'_> {
                     Outcome::Late { why } => return Err(Hitch::TimedOut(self.core.with_address(&why))),
                     outcome => match outcome.value::<Option<Vec<Value>>>()? {
                         Some(rows) => break all.extend(rows),
-                        None => continue,
+                        None if began.elapsed() < self.order.timeout * LIST_TIMEOUTS => continue,
+                        None => {
+                            return Err(Hitch::Failed(format!(
+                                "the list had not ended after {LIST_TIMEOUTS} times the state's timeout, which is \
+                                 the limit. If it has an end, give the state a longer timeout"
+                            )));
+                        }
                     },
                 }
             }

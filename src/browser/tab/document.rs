@@ -89,6 +89,8 @@ pub(in crate::browser) struct Evaluated {
 struct Remote {
     #[serde(default)]
     value: Value,
+    /// In place of `value`, for the numbers that JSON lacks.
+    unserializable_value: Option<String>,
     object_id: Option<String>,
     description: Option<String>,
 }
@@ -197,6 +199,7 @@ impl Core {
                 document.session.tell("Runtime.terminateExecution", serde_json::json!({}));
                 Err(Hitch::TimedOut(self.with_address("the page stopped responding")))
             }
+            Err(fault @ Fault::TooLarge(_)) => Err(fault.into()),
             Err(_) => {
                 // The news of what became of it may be just behind.
                 self.until(Duration::from_millis(50), |state| (!state.is_current(document)).then_some(()))
@@ -227,10 +230,28 @@ fn decode<T: DeserializeOwned>(value: Value) -> Result<T, Hitch> {
         .map_err(|error| Hitch::Failed(format!("the page's answer makes no sense: {error}")))
 }
 
+impl Remote {
+    /// A `BigInt` that no integer holds becomes text, and so keeps its digits.
+    fn into_value(self) -> Result<Value, String> {
+        let Some(number) = self.unserializable_value else { return Ok(self.value) };
+        match number.strip_suffix('n') {
+            Some(digits) => Ok(digits.parse::<i64>().map_or_else(|_| digits.into(), Value::from)),
+            None if number == "-0" => Ok(0.into()),
+            None => Err(format!("its result is {number}, which a variable cannot hold")),
+        }
+    }
+}
+
 impl Evaluated {
-    /// The script's value, or the first line of what it threw.
+    pub fn has_thrown(&self) -> bool {
+        self.exception_details.is_some()
+    }
+
+    /// The script's value, or why it has none: mostly the first line of what it threw.
     pub fn into_value(self) -> Result<Value, String> {
-        let Some(Thrown { text, exception }) = self.exception_details else { return Ok(self.result.value) };
+        let Some(Thrown { text, exception }) = self.exception_details else {
+            return self.result.into_value();
+        };
         let thrown =
             exception.map(|it| it.description.unwrap_or_else(|| it.value.to_string())).unwrap_or(text);
         Err(thrown.lines().next().unwrap_or_default().trim_start_matches("Error: ").into())

@@ -1,6 +1,6 @@
 //! The tabs of a context: those that a run opens, and the windows that pages open by themselves.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
@@ -18,6 +18,8 @@ use crate::browser::{Context, Notice, lock};
 use crate::model::{Hitch, Probe, TabId};
 
 const OPENING_TIME: Duration = Duration::from_secs(30);
+/// The most windows that pages may have open, beside those that the run has taken over.
+const MAX_POPUPS: usize = 50;
 
 #[derive(Default)]
 pub(in crate::browser) struct Tabs {
@@ -28,6 +30,8 @@ pub(in crate::browser) struct Tabs {
     pub secrets: Mutex<Vec<String>>,
     /// Where downloads go is a setting of the whole context, so they take turns.
     pub downloading: tokio::sync::Mutex<()>,
+    /// Those that have begun and not ended.
+    pub downloads: Mutex<HashSet<String>>,
 }
 
 /// What a new tab needs of its context. The context itself would keep its own listener alive.
@@ -162,7 +166,12 @@ impl Tabs {
         });
         core.set_up(&session, Source::Tab);
         if let Some(opener) = opener {
+            let strays = self.all().iter().filter(|core| !core.state().adopted).count();
             let mut state = opener.state();
+            if strays > MAX_POPUPS {
+                let why = format!("the page has opened more than {MAX_POPUPS} windows, which is the limit");
+                opener.notify(Notice::Excess { tab: state.id, why });
+            }
             state.popup = Some(core);
             opener.report(state.watches.happened(|probe, _| *probe == Probe::Popup));
             opener.changed.notify_waiters();
@@ -185,6 +194,7 @@ impl Tabs {
         else {
             return;
         };
+        lock(&self.downloads).insert(began.guid.clone());
         // A link that opens a new window for its file was still clicked in the old one.
         let opener =
             Some(core.state()).filter(|state| !state.adopted).and_then(|state| state.opener.upgrade());
@@ -193,6 +203,7 @@ impl Tabs {
             guid: began.guid,
             suggested_name: began.suggested_filename,
             received: 0,
+            announced: 0,
             complete: None,
         };
         core.state().effects.download.get_or_insert(download);
@@ -200,11 +211,15 @@ impl Tabs {
     }
 
     fn download_went_on(&self, progress: &DownloadProgress) {
+        if progress.state != "inProgress" {
+            lock(&self.downloads).remove(&progress.guid);
+        }
         for core in self.all() {
             if let Some(download) =
                 core.state().effects.download.as_mut().filter(|it| it.guid == progress.guid)
             {
                 download.received = progress.received_bytes as u64;
+                download.announced = progress.total_bytes as u64;
                 download.complete = (progress.state != "inProgress").then(|| progress.state == "completed");
                 core.changed.notify_waiters();
             }
@@ -225,5 +240,6 @@ struct DownloadBegan {
 struct DownloadProgress {
     guid: String,
     received_bytes: f64,
+    total_bytes: f64,
     state: String,
 }

@@ -76,6 +76,8 @@ pub(in crate::browser) struct Download {
     pub guid: String,
     pub suggested_name: String,
     pub received: u64,
+    /// What the site says it will send, or zero.
+    pub announced: u64,
     /// Whether it came whole, once it has ended.
     pub complete: Option<bool>,
 }

@@ -9,8 +9,8 @@ use regex::{Captures, Regex};
 
 use super::engine::Rendering;
 use super::order::items;
-use super::table::{self, Table};
-use super::{escape, number, quote, refusal};
+use super::{escape, number, quote, refusal, table};
+use crate::model::check_bulk;
 
 pub(super) fn add_to(engine: &mut Environment) {
     engine.add_filter("number", to_number);
@@ -78,6 +78,7 @@ fn find_all(state: &State, value: &Value, pattern: &str) -> Result<Value, Error>
 
 fn from_json(value: &Value) -> Result<Value, Error> {
     let text = text_for("from_json", value)?.trim_start_matches('\u{feff}');
+    check_bulk(text).map_err(|why| refusal(format!("this JSON is {why}")))?;
     let json: serde_json::Value =
         serde_json::from_str(text).map_err(|why| refusal(format!("this is not JSON: {why}")))?;
     Ok(Serde(json).into())
@@ -93,14 +94,14 @@ fn delimiter(options: &Kwargs) -> Result<Option<u8>, Error> {
 }
 
 fn from_csv(state: &State, value: &Value, options: Kwargs) -> Result<Value, Error> {
-    let Table { columns, rows } =
-        Table::read(text_for("from_csv", value)?, delimiter(&options)?).map_err(refusal)?;
-    let columns: Vec<_> = columns.into_iter().map(Value::from).collect();
-    let to_map = |row: table::Row| {
+    let (head, rows) =
+        table::stream(text_for("from_csv", value)?, delimiter(&options)?, |_| false).map_err(refusal)?;
+    let columns: Vec<_> = head.columns.into_iter().map(Value::from).collect();
+    let to_map = |row: Result<table::Row, String>| {
         state.consume_fuel(columns.len() as u64)?;
-        Ok(Value::from_pairs(columns.iter().cloned().zip(row.cells)))
+        Ok(Value::from_pairs(columns.iter().cloned().zip(row.map_err(refusal)?.cells)))
     };
-    rows.into_iter().map(to_map).collect()
+    rows.map(to_map).collect()
 }
 
 /// Writes maps under a header that has every key, and lists as they are.

@@ -14,7 +14,7 @@ mod variables;
 pub(super) use engine::is_built_in;
 pub(super) use program::{Program, Syntax, literal_start};
 pub use scope::Scope;
-pub(super) use value::plain;
+pub(crate) use value::plain;
 
 /// Why a template or an expression gave no value.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, miette::Diagnostic)]

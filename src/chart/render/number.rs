@@ -14,6 +14,10 @@ const COMMA_GROUPS: [&str; 8] = ["$", "US$", "£", "¥", "₹", "USD", "GBP", "J
 /// The one number in a text. `decimal` is the decimal mark, if the author has named it; otherwise it is a
 /// point, and a number that would also make sense with a comma for that is refused.
 pub(in crate::chart) fn parse(text: &str, decimal: Option<char>) -> Result<Value, &'static str> {
+    // Such as `#DIV/0!`, in any language, and LibreOffice's `Err:502`.
+    if text.trim().starts_with('#') && text.trim().ends_with('!') || text.trim().starts_with("Err:") {
+        return Err("it is a formula's error");
+    }
     let is_digit = |c: char| c.is_ascii_digit();
     let (mut start, last) = text.find(is_digit).zip(text.rfind(is_digit)).ok_or("it has no digits")?;
     // In ".5" the point belongs to the number, and in "Rs.5" it does not.

@@ -11,13 +11,8 @@ use csv::StringRecord;
 const DELIMITERS: [u8; 4] = [b'|', b',', b';', b'\t'];
 /// How many rows are looked at to find the delimiter and the header.
 const SAMPLE: usize = 50;
-
-/// Named columns, and rows of text.
-#[derive(Debug, Default, PartialEq)]
-pub(crate) struct Table {
-    pub columns: Vec<String>,
-    pub rows: Vec<Row>,
-}
+/// As many columns as a spreadsheet has. Some pad every row to that.
+const WIDEST: usize = 16_384;
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Row {
@@ -34,22 +29,18 @@ pub(crate) struct Head {
     pub delimiter: Option<u8>,
 }
 
-impl Table {
-    /// Finds the delimiter unless it is given, and passes over titles above the header and over empty rows.
-    pub fn read(text: &str, delimiter: Option<u8>) -> Result<Self, String> {
-        let (Head { columns, .. }, rows) = stream(text, delimiter, |_| false)?;
-        Ok(Self { columns, rows: rows.collect::<Result<_, _>>()? })
-    }
-}
-
 /// Reads a table one row at a time. Its header is the row with the most names that are `expected`, or with
-/// none of those the first that is wide enough to be no title.
+/// none of those the first that is wide enough to be no title. Empty rows are passed over, and the delimiter
+/// is found unless it is given.
 pub(crate) fn stream(
     text: &str,
     delimiter: Option<u8>,
     expected: impl Fn(&str) -> bool,
 ) -> Result<(Head, impl Iterator<Item = Result<Row, String>>), String> {
     let (declared, text) = declared_delimiter(text.trim_start_matches('\u{feff}'));
+    if let Some(at) = text.lines().position(|line| is_too_wide(line, delimiter.or(declared))) {
+        return Err(format!("line {} has more than {WIDEST} cells, which is the limit", at + 1));
+    }
     let delimiter = delimiter.or(declared).unwrap_or_else(|| find_delimiter(text));
     // The reader takes an unclosed quote to reach the end, and so it would swallow this last row.
     if let Some((number, _)) =
@@ -109,6 +100,14 @@ fn defuse(cell: &str) -> Cow<'_, str> {
     } else {
         cell.into()
     }
+}
+
+/// It is asked before anything is split, since a cell takes far more memory than its delimiter.
+fn is_too_wide(line: &str, known: Option<u8>) -> bool {
+    let cuts =
+        |delimiter| line.split('"').step_by(2).flat_map(str::bytes).filter(move |&byte| byte == delimiter);
+    let candidates = if known.is_some() { known.as_slice() } else { &DELIMITERS };
+    line.len() >= WIDEST && candidates.iter().any(|&delimiter| cuts(delimiter).nth(WIDEST - 1).is_some())
 }
 
 /// Excel's `sep=;` on a first line of its own, and the text after it.

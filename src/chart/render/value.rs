@@ -9,7 +9,7 @@ use crate::model::Value;
 const ITEM_BYTES: usize = 16;
 
 /// A copy with nothing lazy in it and nothing that JSON lacks, so that it comes back the same from a journal.
-pub(in crate::chart) fn plain(value: &Value) -> Result<Value, String> {
+pub(crate) fn plain(value: &Value) -> Result<Value, String> {
     let mut room = MAX_VALUE_BYTES;
     copy(value, 0, &mut room)
 }
