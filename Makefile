@@ -1,4 +1,4 @@
-.PHONY: chaos demo test test-apps test-fleet test-miniwob test-scxml tools
+.PHONY: chaos demo fuzz test test-apps test-fleet test-miniwob test-scxml tools
 
 # Runs the bundled forum workflow in a real browser.
 demo: tools
@@ -33,6 +33,10 @@ chaos: tools
 # Files 200 expenses with three workers, while they and their Temporal server are killed and stopped.
 test-fleet: tools
 	FLEET_ROWS=200 scripts/test-fleet.sh --lib --test suite
+
+# Fuzzes what rutter parses itself, two minutes for each target.
+fuzz: tools
+	scripts/fuzz.sh
 
 # Installs what the targets above need and this system lacks.
 tools:
