@@ -33,6 +33,9 @@ use crate::model::{TabId, Value, Vars};
 use crate::safety::{Origins, Paths};
 use crate::store::{Home, Journal, RunDir, Store};
 
+/// When more notices than this are waiting, they are taken in one go.
+const BACKLOG: usize = 100;
+
 /// What a run's tasks share, as far as it is known before the run has a folder.
 pub(super) struct Setup {
     pub chart: Arc<Chart>,
@@ -215,7 +218,13 @@ impl Driver {
 
         tokio::select! {
             biased;
-            Some(notice) = self.notices.recv() => self.hear(notice),
+            Some(notice) = self.notices.recv() => {
+                self.hear(notice);
+                // Taken one a turn, a flood would pile up, and keep the tasks from ever being polled.
+                if self.notices.len() > BACKLOG {
+                    self.drain_notices();
+                }
+            }
             Some(call) = self.calls.recv() => {
                 self.drain_notices();
                 self.take_call(call);
@@ -238,17 +247,23 @@ impl Driver {
 
     /// What the page said before a task ended or asked to go ahead has to reach the machine first.
     fn drain_notices(&mut self) {
-        while let Ok(notice) = self.notices.try_recv() {
-            self.hear(notice);
+        let mut is_flooded = false;
+        for _ in 0..self.notices.len() {
+            match self.notices.try_recv() {
+                // They are for states that have just failed.
+                Ok(Notice::Readings(_)) if is_flooded => {}
+                Ok(notice) => is_flooded |= self.hear(notice),
+                Err(_) => break,
+            }
         }
     }
 
-    fn hear(&mut self, notice: Notice) {
+    /// Says whether this one was too many.
+    fn hear(&mut self, notice: Notice) -> bool {
         let before = self.journal.size();
         self.take_notice(notice);
-        if let Err(message) = self.flood.signal(self.epoch.0.elapsed(), self.journal.size() - before) {
-            self.tell(Event::Denied { tab: TabId(0), message });
-        }
+        let counted = self.flood.signal(self.epoch.0.elapsed(), self.journal.size() - before);
+        counted.map_err(|message| self.tell(Event::Denied { tab: TabId(0), message })).is_err()
     }
 
     fn now_ms(&self) -> u64 {

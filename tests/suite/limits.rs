@@ -120,3 +120,11 @@ async fn rows_past_a_limit_run_nothing() {
         project.command(&format!("batch flow.ron rows.csv -i site={}", site.url)).await.invalid(refusal);
     }
 }
+
+#[tokio::test]
+async fn a_flood_of_events_does_not_keep_the_run_from_ending() {
+    let flood = "<script>setInterval(() => { for (let n = 0; n < 500; n++) dispatchEvent(new Event('e')) }, 10)</script>";
+    let site = Site::new().page("/", flood).start().await;
+    let states = visit("", &format!(r#"{NEVER}, on: [On(signal: PageEvent("e"), guard: Expr("false"))]"#));
+    Project::with(&site, "", r#"timeout: "150s","#, &states).run("").await.failed("signals a second");
+}
