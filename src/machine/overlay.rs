@@ -134,7 +134,9 @@ fn remedy(overlay: &Overlay) -> Remedy<'_> {
             && !words.cookies.is_match(&text)
             && (named(&words.assent).is_some() || named(&words.okay).is_some());
     let sole_okay = named(&words.okay).filter(|_| buttons().count() <= 1 && !is_weighty);
-    match named(&words.later).or(named(&words.close)).or(named(&words.reject)).or(sole_okay) {
+    // Rejecting an invoice or declining an offer is a decision.
+    let reject = named(&words.reject).filter(|_| words.optional.is_match(&text));
+    match named(&words.later).or(named(&words.close)).or(reject).or(sole_okay) {
         _ if asks => Remedy::Person,
         Some(control) => Remedy::Press(control),
         None if is_weighty && !words.cookies.is_match(&text) && buttons().next().is_some() => Remedy::Person,
@@ -158,6 +160,7 @@ struct Words {
     assent: Regex,
     commit: Regex,
     cookies: Regex,
+    optional: Regex,
     weighty: Regex,
 }
 
@@ -178,6 +181,7 @@ static WORDS: LazyLock<Words> = LazyLock::new(|| {
         assent: section("assent", "(?:^| )", "(?: |$)"),
         commit: section("commit", "(?:^| )", "(?: |$)"),
         cookies: section("cookies", "", ""),
+        optional: section("optional", "", ""),
         weighty: section("weighty", "", ""),
     }
 });
@@ -222,6 +226,14 @@ mod tests {
             ("¿Te gusta la app?", &["Valorar", "Ahora no"], "Ahora no"),
             ("What is new", &["Take the tour", "✕"], "✕"),
             ("お知らせ", &["閉じる"], "閉じる"),
+            (
+                "Save 10%!",
+                &["Yes please", "No thanks, I prefer full price"],
+                "No thanks, I prefer full price",
+            ),
+            ("Turn on notifications?", &["Allow", "Deny"], "Deny"),
+            ("Invoice 44 awaits your decision", &["Approve", "Reject"], "Unknown"),
+            ("A job offer", &["Accept", "Decline"], "Unknown"),
             ("Maintenance tonight", &["Got it"], "Got it"),
             ("Send the report?", &["OK", "Details"], "Unknown"),
             ("Trouble?", &["Close account"], "Person"),
