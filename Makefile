@@ -1,8 +1,8 @@
-.PHONY: chaos demo fuzz test test-apps test-fleet test-miniwob test-scxml tools
+.PHONY: bench chaos demo fuzz test test-apps test-fleet test-miniwob test-scxml tools
 
 # Runs the bundled forum workflow in a real browser.
 demo: tools
-	cargo run --release -- demo
+	cargo run -- demo
 
 # Runs every test. The browser tests use real Chromium, and servers on loopback.
 test:
@@ -25,6 +25,12 @@ test-apps: tools
 test-miniwob: tools
 	cargo build --release
 	scripts/miniwob.sh
+
+# Measures rutter beside Playwright, and alone. npm fetches Playwright. It needs Linux, and an idle machine.
+bench: tools
+	cargo build --release
+	cd benches && npm ci --no-audit --no-fund && node peer.mjs && node alone.mjs
+	cargo bench --bench machine
 
 # Runs the expense workflow 500 times under random faults and kills, and checks what the site stored.
 chaos: tools

@@ -1,12 +1,14 @@
-// The jobs that need a server of their own: the real apps, each judged by its API.
+// The jobs that need a server of their own: the real apps, and a batch on the demo site.
 
 import assert from 'node:assert/strict';
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { here, newFolder } from './measure.mjs';
+import { here, newFolder, RUTTER } from './measure.mjs';
+import { range } from './site.mjs';
 
 const env = { RUTTER_INPUT_PASSWORD: 'slack water 42' };
 
@@ -82,4 +84,43 @@ export const APP_JOBS = {
       assert.equal(source, 'It is sheltered.\n\nThe holding is good.');
     },
   })),
+
+  /** A thousand rows, on a new demo site for each turn. It lists what it has stored when it is stopped. */
+  async batch() {
+    const [cwd, user, jobs] = [newFolder(), 'pilot', '4'];
+    const file = join(cwd, 'rows.jsonl');
+    const rows = range(Number(process.env.ROWS ?? 1000)).map((n) => ({
+      reference: `R-${n}`,
+      description: 'Ferry',
+      category: 'Travel',
+      amount: `${n}.50`,
+    }));
+    writeFileSync(file, rows.map((row) => JSON.stringify(row)).join('\n'));
+    async function turn() {
+      const server = spawn(RUTTER, ['demo', '--serve'], { stdio: ['ignore', 'pipe', 'ignore'] });
+      let said = '';
+      server.stdout.on('data', (text) => (said += text));
+      while (!said.endsWith('\n\n')) await once(server.stdout, 'data');
+      const [site, password] = ['SITE', 'PASSWORD'].map((name) => said.match(`${name}=(.*)`)[1]);
+      return {
+        rutter: [
+          'batch',
+          here('../workflows/expense.ron'),
+          file,
+          ...inputs({ site, user }),
+          '--jobs',
+          jobs,
+          '--approve',
+          'file',
+        ],
+        playwright: ['batch', site, file, user, jobs],
+        env: { RUTTER_INPUT_PASSWORD: password },
+        async judge() {
+          await (server.kill() && once(server, 'close'));
+          assert.deepEqual(said.match(/R-\d+/g).sort(), rows.map((row) => row.reference).sort());
+        },
+      };
+    }
+    return { turn, stop() {}, rounds: 1 };
+  },
 };

@@ -32,3 +32,8 @@ pub use runner::{Inputs, Person, Recording, Report, Resume, Runner, Settings, St
 pub use rutter_macros::action;
 /// Lets workflows ask a function as `Custom("name", { "argument": "…" })`. See [`action`] for the whole story.
 pub use rutter_macros::guard;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/debugging.md")]
+struct Docs;

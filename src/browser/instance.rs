@@ -14,6 +14,9 @@ use super::session::{Fault, Session};
 use super::{Context, Error, Notice, Options, attach, lock};
 use crate::model::Hitch;
 
+const LAUNCHES: u32 = 4;
+const DIED: &str = "it ended at once";
+
 /// A running Chromium. It ends when it is closed, or when its last handle and context are dropped.
 #[derive(Clone)]
 pub struct Browser(Arc<Shared>);
@@ -30,6 +33,17 @@ struct Shared {
 impl Browser {
     /// Starts a browser, or attaches to the one that the options name.
     pub async fn start(options: &Options) -> Result<Self, Error> {
+        // One that dies as it starts may have been killed, as when memory runs short.
+        for _ in 1..LAUNCHES {
+            match Self::start_once(options).await {
+                Err(Error::Launch { reason, .. }) if reason.starts_with(DIED) => {}
+                result => return result,
+            }
+        }
+        Self::start_once(options).await
+    }
+
+    async fn start_once(options: &Options) -> Result<Self, Error> {
         let transport = Transport::new(options)?;
         let dialer = Dialer::new(options.proxy_url()?.as_ref());
         let (process, connection) = match &options.attach {
@@ -40,7 +54,7 @@ impl Browser {
             Shared { connection, options: options.clone(), transport, dialer, process: Mutex::new(process) };
         let reason = match hold_new_tabs(&browser.connection.root()).await {
             Ok(()) => return Ok(Self(Arc::new(browser))),
-            Err(Fault::Crashed) => "it ended at once".into(),
+            Err(Fault::Crashed) => DIED.into(),
             Err(fault) => fault.to_string(),
         };
         Err(match &*lock(&browser.process) {
