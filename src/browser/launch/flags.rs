@@ -70,6 +70,10 @@ pub(super) fn for_options(options: &Options, profile: &Path) -> Vec<OsString> {
     if !options.headed {
         flags.extend(["--headless", "--hide-scrollbars", "--mute-audio", "--disable-gpu"].map(String::from));
     }
+    // It saves a process, and a hop for each request. On Linux that process has no sandbox to lose.
+    if cfg!(target_os = "linux") {
+        flags.push("--enable-features=NetworkServiceInProcess2".into());
+    }
     // Chromium refuses to use its sandbox as root.
     #[cfg(unix)]
     if rustix::process::geteuid().is_root() {

@@ -75,6 +75,7 @@ fn preferences(authorities: &[Vec<u8>]) -> serde_json::Value {
         // A page must not load another ahead of time, where no verdict is asked.
         "net": { "network_prediction_options": 2 },
         "credentials_enable_service": false,
+        "autofill": { "profile_enabled": false, "credit_card_enabled": false },
     })
 }
 

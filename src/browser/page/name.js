@@ -2,7 +2,7 @@
 
 import { perLook, styleOf } from './memo.js';
 import { isEditingHost, roleOf, takesNameFromContent } from './role.js';
-import { childrenOf, isTangled, referencedBy } from './tree.js';
+import { childrenOf, isTangled, referencedBy, rootOf } from './tree.js';
 
 /**
  * @typedef {object} Walk
@@ -38,7 +38,7 @@ export function labelTexts(control, labels = labelsOf(control)) {
  * @param {Element} control
  */
 export function labelsOf(control) {
-  return labelsByControl(control.getRootNode()).get(control) ?? [];
+  return labelsByControl(rootOf(control)).get(control) ?? [];
 }
 
 const labelsByControl = perLook((/** @type {Node} */ root) => {
