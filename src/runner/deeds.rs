@@ -6,7 +6,6 @@ use std::time::SystemTime;
 use super::Record;
 use super::driver::{Driver, Setup};
 use super::manifest::fingerprint;
-use super::report::label;
 use crate::machine::{Deed, Hold, Outcome, Standing};
 use crate::store::{self, Entry, Key, Status};
 
@@ -91,7 +90,7 @@ impl Driver {
         }
         self.deeds.found.remove(&key);
         self.deeds.in_flight.insert(key);
-        self.record(Record::Ledger { state: label(&desk.setup.chart, deed.state), happened: None });
+        self.record(Record::Ledger { state: desk.setup.chart.label(deed.state), happened: None });
         Ok(())
     }
 
@@ -112,7 +111,7 @@ impl Driver {
         };
         match settled {
             Ok(()) => self.record(Record::Ledger {
-                state: label(&desk.setup.chart, deed.state),
+                state: desk.setup.chart.label(deed.state),
                 happened: Some(happened),
             }),
             Err(error) => {

@@ -21,7 +21,6 @@ use super::gate::{Call, Knock};
 use super::lifecycle::{Lifecycle, State, Turn};
 use super::manifest::{self, Manifest};
 use super::render::Vault;
-use super::report::label;
 use super::stage::{SharedBrowser, Stage};
 use super::wire::Traffic;
 use super::work::{Finished, Work};
@@ -309,7 +308,7 @@ impl Driver {
                     Note::Recovered => Some(Turn::Recovered),
                     _ => None,
                 });
-                self.record(Record::State { state: label(&self.desk.setup.chart, state), note });
+                self.record(Record::State { state: self.desk.setup.chart.label(state), note });
             }
             Effect::End(_) => {}
         }
@@ -325,7 +324,7 @@ impl Driver {
         }
         if let Job::Act { step, .. } = &task.job {
             self.flood.acted();
-            let (state, place) = (label(chart, context.state), chart.place(step.span));
+            let (state, place) = (chart.label(context.state), chart.place(step.span));
             self.record(Record::Acting { ticket: ticket.0, state, place, action: step.action.to_string() });
         }
         if let Job::Act { arm, .. } | Job::Look(arm) = &task.job

@@ -9,7 +9,6 @@ use tokio::sync::oneshot;
 
 use super::driver::Driver;
 use super::lifecycle::Turn;
-use super::report::label;
 use super::wire::Cause;
 use super::work::Work;
 use super::{Person, Record};
@@ -107,7 +106,7 @@ impl Work {
     }
 
     async fn get_approval(&mut self, deed: &Deed, action: String) -> Result<(), Outcome> {
-        let state = label(&self.desk.setup.chart, deed.state);
+        let state = self.desk.setup.chart.label(deed.state);
         let shown = action.lines().map(for_display).collect::<Vec<_>>().join("\n");
         self.approved = self.ask_person(move |person| person.approves(&state, &shown)).await? == Some(true);
         if self.approved { Ok(()) } else { Err(Outcome::Held(Hold::Approval { action })) }

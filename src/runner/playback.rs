@@ -8,7 +8,6 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::render::tidy_handles;
-use super::report::label;
 use super::{Line, Record, Report, Status};
 use crate::chart::{Chart, Goal, StateId};
 use crate::machine::{Effect, Job, Machine, Note};
@@ -81,7 +80,7 @@ impl Playback {
 
     /// What a record says, if that is not what the machine did.
     fn check(&mut self, record: &Record) -> Option<String> {
-        let owed = self.owed.front().map(|(state, deed)| (label(&self.chart, *state), deed));
+        let owed = self.owed.front().map(|(state, deed)| (self.chart.label(*state), deed));
         match (record, owed) {
             // The last process may have been killed before it had written everything down.
             (Record::Began { .. }, _) => self.owed.clear(),
@@ -129,7 +128,7 @@ impl Playback {
         };
         Difference {
             line: self.lines,
-            state: label(chart, state),
+            state: chart.label(state),
             place: chart.place(span),
             recorded,
             replayed,
@@ -139,9 +138,9 @@ impl Playback {
 
 /// A note, with the `On` that it means spelled out.
 pub(super) fn told(chart: &Chart, state: StateId, note: &Note) -> String {
-    let Note::Took { on } = note else { return note_in_words(&label(chart, state), note) };
+    let Note::Took { on } = note else { return note_in_words(&chart.label(state), note) };
     match &chart[state].on[*on].goal {
-        Goal::To(target) => format!("takes the `On` to {:?}", label(chart, *target)),
+        Goal::To(target) => format!("takes the `On` to {:?}", chart.label(*target)),
         Goal::Fail(_) => "takes an `On` that fails".into(),
         Goal::Stay => "takes an `On` that stays".into(),
     }

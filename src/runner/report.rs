@@ -90,16 +90,6 @@ impl Runner {
     }
 }
 
-/// A state's path, after its file's name if that is not the main file.
-pub(super) fn label(chart: &Chart, state: StateId) -> String {
-    let (flow, path) = (chart.flow_of(state), &chart[state].path);
-    match (flow.root == chart.main().root, path.is_empty()) {
-        (true, _) => path.clone(),
-        (false, true) => flow.name.clone(),
-        (false, false) => format!("{}:{path}", flow.name),
-    }
-}
-
 impl Report {
     /// `doubts` are the run's irreversible actions that nothing has settled. With any, it is not done.
     pub(super) fn new(run: &str, chart: &Chart, ending: &Ending, doubts: &[Entry]) -> Self {

@@ -11,7 +11,6 @@ use super::Record;
 use super::driver::Desk;
 use super::gate::Knock;
 use super::render::Place;
-use super::report::label;
 use crate::browser::{Order, Tab};
 use crate::chart::{RenderError, Scope, StateId};
 use crate::machine::{Arm, Job, Machine, Outcome, Task, Ticket};
@@ -82,7 +81,7 @@ impl Work {
 
     pub async fn run(mut self) -> Finished {
         let (desk, task) = (self.desk.clone(), self.task.clone());
-        let state = tracing::info_span!("state", path = label(&desk.setup.chart, task.context.state));
+        let state = tracing::info_span!("state", path = desk.setup.chart.label(task.context.state));
         let span = match &task.job {
             Job::Act { step, .. } => tracing::info_span!(parent: &state, "action", action = %step.action),
             _ => state.clone(),

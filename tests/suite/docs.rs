@@ -19,7 +19,8 @@ fn pages() -> BTreeMap<PathBuf, String> {
 /// The fenced blocks of a page: the text before each, its language and its content.
 pub fn blocks(page: &str) -> Vec<[&str; 3]> {
     let parts: Vec<_> = page.split("```").collect();
-    let block = |[before, fenced]: &[_; 2]| str::split_once(*fenced, '\n').map(|(tag, text)| [*before, tag, text]);
+    let block =
+        |[before, fenced]: &[_; 2]| str::split_once(*fenced, '\n').map(|(tag, text)| [*before, tag, text]);
     parts.as_chunks().0.iter().filter_map(block).collect()
 }
 
@@ -57,7 +58,8 @@ fn every_link_leads_somewhere() {
     };
     for (path, page) in &pages {
         for found in link.captures_iter(page) {
-            let file = if found[1].is_empty() { path.clone() } else { path.with_file_name(Path::new(&found[1])) };
+            let file =
+                if found[1].is_empty() { path.clone() } else { path.with_file_name(Path::new(&found[1])) };
             let file = file.canonicalize().unwrap_or_else(|_| panic!("{path:?}: no file for {}", &found[0]));
             let is_there = |wanted: regex::Match| {
                 pages[&file].lines().any(|line| line.starts_with('#') && anchor(line) == wanted.as_str())
@@ -80,7 +82,12 @@ async fn the_tutorial_files_three_expenses() {
         }
         for line in text.replace("$RUTTER_INPUT_SITE", forum.url()).replace('"', "").lines() {
             let ran = project.command(line.strip_prefix("rutter ").unwrap()).await;
-            assert_eq!(ran.code, Some(if line.ends_with("--dry-run") { 3 } else { 0 }), "{line}\n{}", ran.stderr);
+            assert_eq!(
+                ran.code,
+                Some(if line.ends_with("--dry-run") { 3 } else { 0 }),
+                "{line}\n{}",
+                ran.stderr
+            );
         }
     }
     let mut filed: Vec<_> = forum.stored().expenses.into_iter().map(|expense| expense.reference).collect();

@@ -26,14 +26,18 @@ fn each_module_uses_only_those_above_it_that_its_row_names() {
     let mut allowed = BTreeMap::<&str, Vec<&str>>::new();
     for row in rows.filter(|row| row.starts_with("| `")) {
         let cells: Vec<_> = row.split('|').collect();
-        let [module, uses] = [cells[1], cells[2]].map(|cell| Vec::from_iter(cell.split('`').skip(1).step_by(2)));
+        let [module, uses] =
+            [cells[1], cells[2]].map(|cell| Vec::from_iter(cell.split('`').skip(1).step_by(2)));
         assert!(uses.iter().all(|used| allowed.contains_key(used)), "{row}");
         allowed.insert(module[0], uses);
     }
     let used = Regex::new(r"crate::(\{[^}]*\}|\w+)").unwrap();
-    for (module, path, code) in sources().filter(|(module, ..)| !["lib", "main", "cli"].contains(&&**module)) {
+    for (module, path, code) in sources().filter(|(module, ..)| !["lib", "main", "cli"].contains(&&**module))
+    {
         for found in used.captures_iter(&code) {
-            for name in found[1].trim_matches(['{', '}']).split(',').filter_map(|it| it.trim().split("::").next()) {
+            for name in
+                found[1].trim_matches(['{', '}']).split(',').filter_map(|it| it.trim().split("::").next())
+            {
                 assert!(name == module || allowed[&*module].contains(&name), "{path} uses {name}");
             }
         }
@@ -42,7 +46,7 @@ fn each_module_uses_only_those_above_it_that_its_row_names() {
 
 #[test]
 fn the_pure_modules_have_no_io_clock_randomness_or_async() {
-    let impure = r"std::(fs|net|env|process|thread)|std::io::std|Instant|SystemTime|tokio|futures|tracing|\.await|async (fn|move)|fastrand::[a-z]|Rng::new|println!";
+    let impure = r"std::(fs|net|env|process|thread)|std::io::std|Instant|SystemTime|tokio|futures|tracing|\.await\b|async (fn|move)|fastrand::[a-z]|Rng::new|println!";
     let impure = Regex::new(impure).unwrap();
     let pure: Vec<_> = sources().filter(|(module, ..)| PURE.contains(&&**module)).collect();
     assert!(pure.len() > 40);

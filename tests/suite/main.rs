@@ -1,14 +1,5 @@
 //! The integration tests, in one binary so that they link once.
 
-mod driver;
-mod fleet;
-mod page_clicks;
-mod page_fields;
-mod page_frames;
-mod page_reads;
-mod page_signals;
-mod site;
-
 mod batch;
 mod bundled;
 mod chaos;
@@ -16,10 +7,19 @@ mod chart;
 mod check_and_viz;
 mod command;
 mod demo_site;
+mod docs;
+mod driver;
 mod extending;
+mod fleet;
 mod inspecting;
+mod layers;
 mod limits;
 mod machine;
+mod page_clicks;
+mod page_fields;
+mod page_frames;
+mod page_reads;
+mod page_signals;
 mod planner;
 mod recording;
 mod recovery;
@@ -28,6 +28,7 @@ mod reporting;
 mod running;
 mod safety;
 mod scenarios;
+mod site;
 mod teaching;
 mod templates;
 mod wire;

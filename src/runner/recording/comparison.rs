@@ -16,7 +16,6 @@ use crate::machine::{Effect, Event, Machine, Outcome, Ticket, Time};
 use crate::model::{Hitch, Span, Vars, WatchId};
 use crate::runner::manifest::origins;
 use crate::runner::playback::{Difference, Playback};
-use crate::runner::report::label;
 use crate::runner::{Inputs, Line, Record};
 use crate::safety::Origins;
 
@@ -158,7 +157,7 @@ impl Comparison {
             Event::Resumed { happened, not_happened } => {
                 let [was, is] = [&self.recorded, &self.edited].map(|side| &side.interpreter.chart);
                 let same = |&state: &StateId| {
-                    is.named(&was[state].path).into_iter().find(|&it| label(is, it) == label(was, state))
+                    is.named(&was[state].path).into_iter().find(|&it| is.label(it) == was.label(state))
                 };
                 let [happened, not_happened] =
                     [happened, not_happened].map(|states| states.iter().filter_map(same).collect());
@@ -222,7 +221,7 @@ impl Comparison {
     fn is_same_question(&self, was: &Move, is: &Move) -> bool {
         let [before, after] = [(&self.recorded, was), (&self.edited, is)].map(|(side, it)| {
             let spot = side.interpreter.places.of_task(it.task.as_ref()?)?;
-            Some((label(&side.interpreter.chart, it.state), &spot.name))
+            Some((side.interpreter.chart.label(it.state), &spot.name))
         });
         before.is_some() && before == after
     }
@@ -354,7 +353,7 @@ impl Comparison {
         });
         Box::new(Difference {
             line: self.line,
-            state: label(chart, state),
+            state: chart.label(state),
             place: chart.place(span),
             recorded,
             replayed,

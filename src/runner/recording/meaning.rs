@@ -11,7 +11,6 @@ use crate::machine::{Arm, Deed, Effect, Ending, Job, Machine, Note, Outcome, Tas
 use crate::model::{Action, Guard, Hitch, Signal, Span, Step, Template, Value, Vars};
 use crate::runner::playback::told;
 use crate::runner::render::{Place, Vault};
-use crate::runner::report::label;
 use crate::safety::Origins;
 
 /// The journal does not have the page's title. This stands in for it.
@@ -82,7 +81,7 @@ impl Interpreter {
     pub fn read(&mut self, effect: &Effect, machine: &Machine) -> Option<Move> {
         let chart = &*self.chart;
         let plain = |state: StateId, span, words: String, kind| {
-            let key = format!("{} {words}", label(chart, state));
+            let key = format!("{} {words}", chart.label(state));
             Some(Move { state, span, words, key, kind, task: None, watches: Vec::new() })
         };
         match effect {
@@ -223,7 +222,7 @@ impl Interpreter {
                 )
             }
         };
-        let key = format!("{} {} {detail}", label(chart, state), task.context.tab.0);
+        let key = format!("{} {} {detail}", chart.label(state), task.context.tab.0);
         Move { state, span, words, key, kind, task: Some(task.clone()), watches }
     }
 

@@ -10,7 +10,6 @@ use crate::chart::{Chart, Goal, StateId};
 use crate::machine::{Author, Effect, Event, Job, Machine, Note, Outcome, Rung, Task};
 use crate::model::{Counsel, Hitch, Signal};
 use crate::runner::playback::told;
-use crate::runner::report::label;
 use crate::runner::{Line, Record};
 use crate::safety::for_display;
 
@@ -268,7 +267,7 @@ impl<'a> Timeline<'a> {
 
     fn note(&mut self, state: StateId, note: &Note) {
         self.state = state;
-        let (chart, name) = (self.chart, label(self.chart, state));
+        let (chart, name) = (self.chart, self.chart.label(state));
         let (topic, text, aside) = match note {
             // A file's root says nothing that its states do not.
             Note::Entered { .. } | Note::Completed if chart[state].parent.is_none() => return,
@@ -285,7 +284,7 @@ impl<'a> Timeline<'a> {
             Note::Took { on } => {
                 let edge = &chart[state].on[*on];
                 let goal = match &edge.goal {
-                    Goal::To(target) => label(chart, *target),
+                    Goal::To(target) => chart.label(*target),
                     Goal::Fail(_) => "fail".into(),
                     Goal::Stay => "stays".into(),
                 };
