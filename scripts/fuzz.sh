@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fuzzes the named targets of src/testing/fuzz.rs, or all, for FUZZ_SECONDS each. Findings go to target/fuzz.
+# Fuzzes the named targets of src/fuzz.rs, or all, for FUZZ_SECONDS each. Findings go to target/fuzz.
 # Only this crate is instrumented, so the ordinary build's dependencies serve, and so does stable Rust.
 set -euo pipefail
 cd "$(dirname "$0")/.."

@@ -55,7 +55,8 @@ pub(crate) use {
 
 use crate::browser;
 use crate::chart::{Chart, InputErrors, Problems};
-use crate::machine::{Event, Machine};
+use crate::machine::Machine;
+pub use crate::machine::{Event, Note, Rung};
 use crate::model::Value;
 use crate::planner::{DEFAULT_OUTLINE_TOKENS, OpenAi, Planner};
 use crate::safety::Refusal;

@@ -99,11 +99,6 @@ impl Secrets {
         })
     }
 
-    /// Whether the text holds a secret, in any usual encoding.
-    pub fn occurs_in(&self, text: &str) -> bool {
-        matches!(self.mask(text), Cow::Owned(_))
-    }
-
     /// The secrets in the clear, for whoever has to find them on a page.
     pub fn values(&self) -> Vec<String> {
         let values = self.plain.iter().map(|(_, value)| value.expose_secret());

@@ -32,8 +32,6 @@ mod act;
 #[cfg(test)]
 mod chaos;
 mod coverage;
-#[cfg(any(test, fuzzing))]
-mod fuzz;
 mod host;
 mod ledger;
 mod page;

@@ -17,19 +17,28 @@ fn pages() -> BTreeMap<PathBuf, String> {
 }
 
 /// The fenced blocks of a page: the text before each, its language and its content.
-pub fn blocks(page: &str) -> Vec<[&str; 3]> {
+fn blocks(page: &str) -> Vec<[&str; 3]> {
     let parts: Vec<_> = page.split("```").collect();
     let block =
         |[before, fenced]: &[_; 2]| str::split_once(*fenced, '\n').map(|(tag, text)| [*before, tag, text]);
     parts.as_chunks().0.iter().filter_map(block).collect()
 }
 
+// Stand-ins for the functions that extending.md defines.
+#[rutter::guard]
+fn affordable(amount: f64) -> bool {
+    amount <= 100.0
+}
+
+#[rutter::action(irreversible)]
+fn book(payee: &str, amount: f64) -> std::io::Result<String> {
+    Ok(format!("{payee}: {amount}"))
+}
+
 #[test]
 fn every_workflow_loads() {
-    // The workflows of extending.md need that page's program, and are run by `extending`.
-    let pages = pages().into_iter().filter(|(path, _)| !path.ends_with("extending.md"));
     let mut count = 0;
-    for (path, page) in pages {
+    for (path, page) in pages() {
         for [_, _, text] in blocks(&page).into_iter().filter(|[_, tag, _]| *tag == "ron") {
             let source = match text.split('(').next().unwrap() {
                 "Scenario" => continue,
@@ -42,7 +51,9 @@ fn every_workflow_loads() {
             let login = r#"Workflow(name: "login", states: [State(name: "in")])"#;
             let read = |file: &str| Ok(if file == "flow.ron" { source.clone() } else { login.into() });
             let chart = Chart::load("flow.ron", read).unwrap_or_else(|errors| panic!("{path:?}: {errors}"));
-            assert!(chart.warnings().is_empty(), "{path:?}: {}", chart.warnings());
+            // That page shows a warning on purpose.
+            let is_clean = chart.warnings().is_empty() || path.ends_with("extending.md");
+            assert!(is_clean, "{path:?}: {}", chart.warnings());
             count += 1;
         }
     }

@@ -32,7 +32,8 @@ fn each_module_uses_only_those_above_it_that_its_row_names() {
         allowed.insert(module[0], uses);
     }
     let used = Regex::new(r"crate::(\{[^}]*\}|\w+)").unwrap();
-    for (module, path, code) in sources().filter(|(module, ..)| !["lib", "main", "cli"].contains(&&**module))
+    for (module, path, code) in
+        sources().filter(|(module, ..)| !["lib", "main", "cli", "fuzz"].contains(&&**module))
     {
         for found in used.captures_iter(&code) {
             for name in

@@ -56,7 +56,7 @@ fn a_short_secret_is_masked_as_a_word_and_an_empty_one_never() {
         shown(&secrets, "the e, 91234 cvv=123 %22123"),
         "the [secret a], 91234 cvv=[secret b] %22[secret b]"
     );
-    assert!(!secrets.occurs_in("nothing here"));
+    assert_eq!(secrets.mask("nothing here"), "nothing here");
     assert_eq!(secrets.values(), ["e", "123"]);
 }
 
@@ -126,7 +126,7 @@ proptest! {
         let mut url = url::Url::parse("http://example.com").unwrap();
         url.set_fragment(Some(&text));
         for encoded in [STANDARD.encode(&text), URL_SAFE.encode(&text), json!(text).to_string(), form, url.into()] {
-            prop_assert!(secrets.occurs_in(&encoded), "{encoded}");
+            prop_assert_ne!(secrets.mask(&encoded), encoded.as_str());
         }
     }
 }

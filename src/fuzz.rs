@@ -144,6 +144,6 @@ fn file_of(bytes: &[u8]) -> tempfile::TempPath {
 
 #[test]
 fn every_target_takes_every_seed() {
-    let seeds = include_str!("../../scripts/fuzz-seeds.txt").split("\n\n");
+    let seeds = include_str!("../scripts/fuzz-seeds.txt").split("\n\n");
     seeds.for_each(|seed| TARGETS.iter().for_each(|(_, target)| target(seed.as_bytes())));
 }
