@@ -38,7 +38,7 @@ pub(super) struct Ruling {
 /// `--approve` is enough for a write.
 pub(super) fn permits(
     machine: &Machine,
-    chart: &crate::Chart,
+    chart: &crate::chart::Chart,
     settings: &Settings,
     allow: bool,
 ) -> Vec<String> {
