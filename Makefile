@@ -34,7 +34,7 @@ bench: tools
 
 # Runs the expense workflow 500 times under random faults and kills, and checks what the site stored.
 chaos: tools
-	CHAOS_SEEDS=500 CHAOS_JOBS=8 cargo test --release --test suite chaos::no_expense -- --nocapture
+	CHAOS_SEEDS=500 CHAOS_JOBS=12 cargo test --test suite chaos::no_expense -- --nocapture
 
 # Files 200 expenses with three workers, while they and their Temporal server are killed and stopped.
 test-fleet: tools
