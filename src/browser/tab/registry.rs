@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use chromiumoxide::cdp::js_protocol::runtime::RunIfWaitingForDebuggerParams;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use tokio::sync::{Notify, mpsc};
 use tokio::time::Instant;
 
@@ -57,6 +58,8 @@ impl Context {
         let target = self.create_target().await?;
         let core = lock(&self.tabs().by_target).get(&target).cloned();
         let core = core.ok_or_else(|| Hitch::Failed("the browser did not attach to the new tab".into()))?;
+        // A navigation could otherwise overtake the commands that set the tab up, and commit unreported.
+        core.session.call::<IgnoredAny>("Page.getFrameTree", serde_json::json!({})).await?;
         self.take_over(core, id, OPENING_TIME).await
     }
 
