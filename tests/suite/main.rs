@@ -29,6 +29,7 @@ mod running;
 mod safety;
 mod scenarios;
 mod site;
+mod stored;
 mod teaching;
 mod templates;
 mod wire;
