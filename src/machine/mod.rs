@@ -16,6 +16,7 @@ mod event;
 mod interrupt;
 mod ladder;
 mod login;
+mod outlook;
 mod overlay;
 mod page;
 mod planning;

@@ -10,7 +10,7 @@ use super::variables::{Round, Saved};
 use super::watch::Purpose;
 use super::{Hold, Machine, Note, Rung};
 use crate::chart::{Body, StateId};
-use crate::model::{Action, TabId};
+use crate::model::TabId;
 
 /// Why a state is entered again.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -138,10 +138,11 @@ impl Machine {
         if !needs_past && (is_intact || start.url.is_empty() || self.script_begins_with_goto(id)) {
             return self.restart(id);
         }
-        if (needs_past || !start.fresh) && self.go_back(id) {
+        let needs_page = !self.is_through_with_page(id);
+        if (needs_past || needs_page && !start.fresh) && self.go_back(id) {
             return;
         }
-        if needs_past || start.edited {
+        if needs_past || needs_page && start.edited {
             return self.pause(id, Hold::PageLost { cause: cause.to_string() });
         }
         self.page_mut(id).reopen = Some(start.url);
@@ -302,28 +303,6 @@ impl Machine {
 
     pub(super) fn forget_marks(&mut self) {
         self.pages.values_mut().for_each(|page| page.mark = None);
-    }
-
-    fn script_begins_with_goto(&self, id: NodeId) -> bool {
-        let node = &self.tree[id];
-        self.first_move(node.state, &node.steps)
-            .unwrap_or_else(|| node.is_state() && !node.is_leaving() && self.begins_with_goto(node.state))
-    }
-
-    /// Whether the first thing that a state does to the page is to leave it.
-    pub(super) fn begins_with_goto(&self, state: StateId) -> bool {
-        self.first_move(state, &self.chart[state].entry).unwrap_or_else(|| {
-            self.chart[state].children().first().is_some_and(|&child| self.begins_with_goto(child))
-        })
-    }
-
-    fn first_move(&self, state: StateId, steps: &[crate::model::Step]) -> Option<bool> {
-        steps.iter().find_map(|step| match step.action.core() {
-            Action::Goto(_) => Some(true),
-            Action::Run(file, _) => Some(self.begins_with_goto(self.chart.flow_run_by(state, file).root)),
-            Action::Poll(steps, ..) => self.first_move(state, steps),
-            action => (action.uses_page() || matches!(action, Action::Wait(_))).then_some(false),
-        })
     }
 
     /// A person has said that nothing of what the state sent took effect, and that it may start over.

@@ -87,6 +87,13 @@ super::cases! {
         r#"Wait("6s"), Resume, Signal(Timeout)"#,
     );
     resume_goes_back_to_the_start_of_a_wizard(WIZARD, "Resume");
+    resume_does_not_go_back_for_a_page_that_nothing_needs(
+        r#"states: [
+            State(name: "read", entry: [Goto("https://a.test/"), Click(Button("More")), Read("total", TestId("total"))]),
+            State(name: "send", entry: [Irreversible(Http(method: "POST", url: "https://a.test/", json: "total"))]),
+        ]"#,
+        r#"Fault(Http, Unapproved), Give("total", "7"), Resume"#,
+    );
     a_person_is_asked_once(
         r#"states: [State(name: "code", entry: [Goto("https://a.test/"), Ask("code", "Which code?"), Fill(Field("Code"), "{{ code }}")],
             expect: PageEvent("ok"))]"#,
