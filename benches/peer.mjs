@@ -2,7 +2,7 @@
 //
 //   node peer.mjs [JOB]...
 //
-// ROUNDS is how often each side runs (5). BROWSERS are the programs to run on, separated by colons.
+// ROUNDS is how often each side runs (3). BROWSERS are the programs to run on, separated by colons.
 
 import assert from 'node:assert/strict';
 import { basename } from 'node:path';
@@ -10,7 +10,7 @@ import { APP_JOBS } from './apps.mjs';
 import { here, measure, median, printHead, printRow, RUTTER, show } from './measure.mjs';
 import { FIELDS, range, startSite } from './site.mjs';
 
-const ROUNDS = Number(process.env.ROUNDS ?? 5);
+const ROUNDS = Number(process.env.ROUNDS ?? 3);
 const BROWSERS = (
   process.env.BROWSERS ?? '/usr/lib/chromium/chromium:/usr/lib/chromium/chromium-headless-shell'
 ).split(':');

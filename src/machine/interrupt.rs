@@ -143,7 +143,7 @@ impl Machine {
             (_, Some(session)) => (&session.expired, "the login has been renewed"),
             (_, None) => return false,
         };
-        let message = format!("this still holds, although {what} {STRIKES} times with no progress");
+        let message = format!("{} still holds, although {what} {STRIKES} times with no progress", cue.signal);
         self.fail(self.subject(tip, None), cue.span, message);
         false
     }
