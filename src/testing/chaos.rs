@@ -42,8 +42,7 @@ fn no_expense_is_filed_twice_or_reported_falsely() {
     let tally = Tally::of(seeds, str::to_owned);
     println!("{tally:#?}");
     assert_eq!((tally.duplicates, tally.false_successes), (0, 0));
-    // The share is above 99% over many runs. A thousand can fall a little short by chance.
-    assert!(tally.finished_alone * 100 >= tally.runs * 98);
+    assert!(tally.finished_alone * 100 >= tally.runs * 99);
 }
 
 #[test]
