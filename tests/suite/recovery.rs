@@ -253,3 +253,13 @@ async fn a_page_that_hangs_can_be_tried_again() {
         .done();
     assert_eq!(site.notes(), ["saved"]);
 }
+
+#[tokio::test]
+async fn a_small_panel_beside_its_backdrop_is_closed() {
+    let overlay = r#"<div id=back style="position: fixed; inset: 0; background: #0008"></div>
+        <div style="position: fixed; left: 20%; top: 40%">Survey
+            <button onclick="back.remove(); this.parentNode.remove()">Close</button></div>"#;
+    let site = Site::new().page("/", [SAVE, overlay].concat()).start().await;
+    Project::new(&site, OPEN_AND_SAVE).run("").await.done();
+    assert_eq!(site.notes(), ["saved"]);
+}

@@ -86,7 +86,14 @@ function panelOver(backdrop, target) {
       if (panel && !encloses(backdrop, panel) && select(panel, `${CONTROLS},iframe`).length) return panel;
     }
   }
-  return null;
+  // A small panel can lie between those points.
+  const isPanel = (/** @type {Element | null} */ each) =>
+    each &&
+    isFloating(each) &&
+    !encloses(each, target) &&
+    !each.matches('header,nav,:has(nav)') &&
+    select(each, CONTROLS).some(isOnTop);
+  return [backdrop.nextElementSibling, backdrop.previousElementSibling].find(isPanel) ?? null;
 }
 
 /**
