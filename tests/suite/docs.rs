@@ -17,7 +17,7 @@ fn pages() -> BTreeMap<PathBuf, String> {
 }
 
 /// The fenced blocks of a page: the text before each, its language and its content.
-fn blocks(page: &str) -> Vec<[&str; 3]> {
+pub fn blocks(page: &str) -> Vec<[&str; 3]> {
     let parts: Vec<_> = page.split("```").collect();
     let pairs = parts.chunks_exact(2).filter_map(|pair| Some((pair[0], pair[1].split_once('\n')?)));
     pairs.map(|(before, (tag, text))| [before, tag, text]).collect()

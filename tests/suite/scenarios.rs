@@ -155,8 +155,8 @@ fn the_routes_of_a_walk_play_again_and_take_every_transition() {
 
 #[tokio::test]
 async fn the_example_in_the_docs_gives_what_they_show() {
-    let blocks = include_str!("../../docs/testing.md").split("```").skip(1).step_by(2);
-    let blocks: Vec<_> = blocks.map(|block| block.split_once('\n').unwrap().1).collect();
+    let blocks = crate::docs::blocks(include_str!("../../docs/testing.md"));
+    let blocks: Vec<_> = blocks.into_iter().map(|[_, _, text]| text).collect();
     let [workflow, scenario, session, trace, ..] = blocks[..] else { panic!("the page has fewer examples") };
     let project = Project::empty("").file("order.ron", workflow).file("order.test.ron", scenario);
     let (command, output) = session.strip_prefix("$ rutter ").unwrap().split_once('\n').unwrap();
