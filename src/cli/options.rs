@@ -58,7 +58,7 @@ pub(super) struct BrowserArgs {
     /// The browser's language, such as de-CH
     #[arg(long, value_name = "TAG")]
     locale: Option<String>,
-    /// An http, https or socks5 proxy
+    /// An http or socks5 proxy
     #[arg(long, value_name = "URL", env = "RUTTER_PROXY", hide_env_values = true)]
     proxy: Option<String>,
     /// Certificate authorities to trust beside the system's
