@@ -3,15 +3,15 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
+use std::sync::{Arc, LazyLock};
 
+use parking_lot::{Mutex, MutexGuard};
 use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use super::lock;
 use super::routes::{self, Routes};
 use super::session::{Event, Session};
 use crate::model::check_bulk;
@@ -100,7 +100,7 @@ impl Connection {
     }
 
     pub(super) fn routes(&self) -> MutexGuard<'_, Routes> {
-        lock(&self.0.routes)
+        self.0.routes.lock()
     }
 
     pub(super) fn submit(
@@ -116,7 +116,7 @@ impl Connection {
         // Parameters are never logged: they hold what is typed, passwords too.
         tracing::trace!(id, %session, method, "command");
         if let Some(outcome) = outcome {
-            let mut pending = lock(&self.0.pending);
+            let mut pending = self.0.pending.lock();
             if self.0.ended.is_cancelled() {
                 return id;
             }
@@ -127,7 +127,7 @@ impl Connection {
     }
 
     pub(super) fn forget(&self, id: u64) {
-        lock(&self.0.pending).remove(&id);
+        self.0.pending.lock().remove(&id);
     }
 
     /// Takes one message from the browser. One that makes no sense is skipped.
@@ -146,7 +146,7 @@ impl Connection {
             if let Outcome::Error(reason) = &outcome {
                 tracing::debug!(id, reason, "a command was refused");
             }
-            if let Some(pending) = lock(&self.0.pending).remove(&id) {
+            if let Some(pending) = self.0.pending.lock().remove(&id) {
                 let _ = pending.outcome.send(outcome);
             }
         } else if let Some(method) = message.method {
@@ -158,7 +158,7 @@ impl Connection {
 
     /// Ends the commands that a session will never answer.
     pub(super) fn abandon(&self, session: &str, outcome: Outcome) {
-        for (_, pending) in lock(&self.0.pending).extract_if(|_, pending| &*pending.session == session) {
+        for (_, pending) in self.0.pending.lock().extract_if(|_, pending| &*pending.session == session) {
             let _ = pending.outcome.send(outcome.clone());
         }
     }
@@ -173,7 +173,7 @@ impl Connection {
     /// Ends the connection. Contexts that are still open hear of it as a crash, before any command fails.
     pub(super) fn end(&self) {
         let routes = std::mem::take(&mut *self.routes());
-        let mut pending = lock(&self.0.pending);
+        let mut pending = self.0.pending.lock();
         self.0.ended.cancel();
         routes.report_crash();
         pending.clear();

@@ -1,7 +1,8 @@
 //! A browser, started by us or attached to.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::sync::mpsc;
@@ -11,7 +12,7 @@ use super::http::Transport;
 use super::launch::Process;
 use super::relay::Dialer;
 use super::session::{Fault, Session};
-use super::{Context, Error, Notice, Options, attach, lock};
+use super::{Context, Error, Notice, Options, attach};
 use crate::model::Hitch;
 
 const LAUNCHES: u32 = 4;
@@ -57,7 +58,7 @@ impl Browser {
             Err(Fault::Crashed) => DIED.into(),
             Err(fault) => fault.to_string(),
         };
-        Err(match &*lock(&browser.process) {
+        Err(match &*browser.process.lock() {
             Some(process) => process.failure(&reason),
             None => attach::failure(options.attach.as_deref().unwrap_or_default(), reason),
         })
@@ -75,7 +76,7 @@ impl Browser {
     /// Ends the browser and removes its profile. An attached browser is left running.
     pub async fn close(self) {
         self.0.connection.close();
-        let process = lock(&self.0.process).take();
+        let process = self.0.process.lock().take();
         let _ = tokio::task::spawn_blocking(|| drop(process)).await;
     }
 

@@ -27,8 +27,3 @@ pub use options::{Error, Options};
 pub use perform::{Order, Report};
 pub use storage::Storage;
 pub use tab::{Recording, Tab};
-
-/// Locks a mutex whose data stays usable after a panic elsewhere.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -14,10 +14,10 @@ use chromiumoxide::cdp::browser_protocol::page::{
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::Context;
 use super::cookies::Cookie;
 use super::network::Traffic;
 use super::session::{Event, Reply, Session};
-use super::{Context, lock};
 use crate::model::{Hitch, TabId};
 
 const SEED: &str = include_str!("seed.js");
@@ -45,7 +45,7 @@ impl Context {
             return Ok(Storage::default());
         }
         let cookies = self.cookies().await?;
-        let web = lock(&self.traffic().storage);
+        let web = self.traffic().storage.lock();
         Ok(Storage { cookies, local: web.local.items.clone(), session: web.session_items() })
     }
 
@@ -54,7 +54,7 @@ impl Context {
         if self.id().is_none() {
             return Ok(());
         }
-        lock(&self.traffic().storage).restore(storage);
+        self.traffic().storage.lock().restore(storage);
         self.set_cookies(&storage.cookies).await
     }
 }
@@ -158,7 +158,7 @@ struct AreaId {
 
 /// Takes an event of the tab whose target id is `top_frame`.
 pub(super) fn observe(traffic: &Traffic, top_frame: &str, event: &Event) -> Option<()> {
-    let web = || lock(&traffic.storage);
+    let web = || traffic.storage.lock();
     match event.method {
         "Page.frameNavigated" => {
             let frame = &event.decode::<serde_json::Value>()?["frame"];

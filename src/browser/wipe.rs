@@ -7,7 +7,7 @@ use futures::future::{join_all, try_join_all};
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::{Context, Storage, Tab, lock};
+use super::{Context, Storage, Tab};
 use crate::model::Hitch;
 
 /// A page that takes longer to leave is not worth keeping.
@@ -24,11 +24,11 @@ impl Context {
             .await;
         tab.clear_session_storage().await;
         tab.leave().await?;
-        let origins = lock(&self.traffic().storage).visited();
+        let origins = self.traffic().storage.lock().visited();
         let history = tab.core.session.call::<IgnoredAny>("Page.resetNavigationHistory", json!({}));
         tokio::try_join!(tab.clear(&origins, STORES), self.clear_cookies(), async { Ok(history.await?) })?;
         // The page may have stored something as it went.
-        if lock(&self.traffic().storage).forget(&tab.core.top) {
+        if self.traffic().storage.lock().forget(&tab.core.top) {
             return Ok(Some(tab));
         }
         tab.close().await;
@@ -43,7 +43,7 @@ impl Context {
         // Items are put in place only where there are none.
         let (all, tabs) = (self.save().await?.with(storage), self.open_tabs());
         join_all(tabs.iter().map(Tab::clear_session_storage)).await;
-        let origins = lock(&self.traffic().storage).visited();
+        let origins = self.traffic().storage.lock().visited();
         try_join_all(tabs.first().map(|tab| tab.clear(&origins, "local_storage"))).await?;
         self.restore(&all).await
     }
@@ -82,7 +82,7 @@ impl Tab {
 
     /// That works only for an origin whose page is open.
     async fn clear_session_storage(&self) {
-        let origins = lock(&self.context.traffic().storage).session_origins(&self.core.top);
+        let origins = self.context.traffic().storage.lock().session_origins(&self.core.top);
         let clear = |origin| {
             let area = json!({ "storageKey": format!("{origin}/"), "isLocalStorage": false });
             self.core.session.call::<IgnoredAny>("DOMStorage.clear", json!({ "storageId": area }))

@@ -1,12 +1,13 @@
 //! Shows a run on standard error: live at a terminal, as plain lines anywhere else. Also asks its questions.
 
 use std::io::{IsTerminal, Write};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use console::style;
 use indexmap::IndexMap;
 use indicatif::{ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
 
 use crate::machine::Note;
 use crate::runner::{Line, Person, Record};
@@ -64,7 +65,7 @@ impl Progress {
     }
 
     fn show_state(&self, state: &str, note: &Note, at: u64) {
-        let mut active = self.active.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut active = self.active.lock();
         let name = match active.get(state).and_then(|entered| entered.round) {
             Some((round, rounds)) => format!("{state} {round}/{rounds}"),
             None if state.is_empty() => "workflow".into(),
@@ -116,7 +117,7 @@ impl Progress {
 
     /// Gives `None` at the end of the input.
     fn ask(&self, question: &str) -> Option<String> {
-        let _turn = self.asking.lock().unwrap_or_else(PoisonError::into_inner);
+        let _turn = self.asking.lock();
         // Not `suspend`, which would block every other line until the answer comes.
         if let Some(spinner) = &self.spinner {
             _ = console::Term::stderr().clear_line();

@@ -1,7 +1,7 @@
 //! The forum's state, its routes and its templates.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock};
 
 use axum::Router;
 use axum::extract::State;
@@ -11,6 +11,7 @@ use axum::middleware::from_fn_with_state;
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post, put};
 use minijinja::value::Serde;
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 
 use super::accounts::{self, Mail};
@@ -55,7 +56,7 @@ impl Site {
     }
 
     pub fn data(&self) -> MutexGuard<'_, Data> {
-        self.data.lock().unwrap_or_else(PoisonError::into_inner)
+        self.data.lock()
     }
 }
 

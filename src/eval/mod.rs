@@ -3,10 +3,11 @@
 mod score;
 mod suite;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
 use miette::{IntoDiagnostic, WrapErr};
+use parking_lot::Mutex;
 pub use score::{Score, Scores};
 pub use suite::{Suite, Task};
 
@@ -42,7 +43,7 @@ pub async fn attempt(runner: &Runner, suite: &Suite, task: &Task) -> miette::Res
         person: None,
         observer: Some(Arc::new({
             let score = score.clone();
-            move |line| count(&mut score.lock().unwrap_or_else(PoisonError::into_inner), line)
+            move |line| count(&mut score.lock(), line)
         })),
         ..runner.settings().clone()
     };
@@ -52,7 +53,7 @@ pub async fn attempt(runner: &Runner, suite: &Suite, task: &Task) -> miette::Res
         .run(chart, inputs)
         .await
         .wrap_err_with(|| format!("in the task {:?}", task.name))?;
-    let mut score = score.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    let mut score = score.lock().clone();
     score.ms = began.elapsed().as_millis() as u64;
 
     let (is_stored, strays) = match task.judge.as_slice() {

@@ -5,9 +5,9 @@
 //! was sent. The SDK's own heartbeats are put off and merged, and tell nobody whether they arrived.
 
 use std::collections::BTreeSet;
-use std::sync::Mutex;
 use std::time::{Duration, Instant, SystemTime};
 
+use parking_lot::Mutex;
 use temporalio_client::errors::AsyncActivityError;
 use temporalio_client::{ActivityIdentifier, AsyncActivityHandle, Client};
 use temporalio_sdk::activities::ActivityInfo;
@@ -16,7 +16,6 @@ use tokio_util::sync::CancellationToken;
 use super::order::Checkpoint;
 use super::seal::Sealed;
 use super::{Error, Fleet, temporal};
-use crate::runner::lock;
 use crate::store::{self, Key, RunDir};
 
 /// The longest sealed checkpoint. Temporal takes 2 MiB in one message, which has the order in it too.
@@ -72,7 +71,7 @@ impl Lease {
 
     /// It ends well before Temporal's timeout, so that what has been let out has arrived by then.
     pub fn holds(&self) -> bool {
-        let (steady, wall) = *lock(&self.renewed);
+        let (steady, wall) = *self.renewed.lock();
         if steady.elapsed().max(wall.elapsed().unwrap_or_default()) > self.timeout * 3 / 4 {
             self.lost.cancel();
         }
@@ -101,7 +100,7 @@ impl Lease {
             }
             Ok(sent)
         };
-        *lock(&self.renewed) = self.insist(beat).await?;
+        *self.renewed.lock() = self.insist(beat).await?;
         taken
     }
 
@@ -111,7 +110,7 @@ impl Lease {
     }
 
     fn checkpoint(&self) -> store::Result<Sealed> {
-        let checkpoint = Checkpoint { files: RunDir::pack(&self.folder)?, keys: lock(&self.keys).clone() };
+        let checkpoint = Checkpoint { files: RunDir::pack(&self.folder)?, keys: self.keys.lock().clone() };
         let sealed = self.fleet.seal.close(&self.run, &checkpoint);
         if sealed.0.len() > LARGEST_CHECKPOINT {
             let limit = LARGEST_CHECKPOINT >> 10;

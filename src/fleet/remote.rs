@@ -1,10 +1,11 @@
 //! The store of a run on a worker: the ledger, the checkpoint and the tenant's pace are in Temporal.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use futures::{StreamExt, TryStreamExt};
+use parking_lot::Mutex;
 use serde_json::json;
 use temporalio_client::{
     WorkflowExecuteUpdateOptions, WorkflowIdConflictPolicy, WorkflowStartOptions,
@@ -14,7 +15,7 @@ use temporalio_client::{
 use super::lease::Lease;
 use super::workflows::{self, Attempts, Claim, Deed, Finding, TASK_TIMEOUT};
 use super::{QUEUE, temporal};
-use crate::runner::{fingerprint, lock};
+use crate::runner::fingerprint;
 use crate::store::{Entry, Key, Pace, Result, Status, Store};
 
 /// How often a run looks whether its tenant has asked some other worker to wait.
@@ -34,7 +35,7 @@ impl Remote {
     pub async fn open(lease: Arc<Lease>, pace: Pace, tenant: &str) -> Result<Self> {
         let pace_id = format!("rutter-pace-{}", fingerprint(json!(tenant)));
         let remote = Self { lease, pace, pace_id, own: Mutex::default(), began: SystemTime::now() };
-        let keys = lock(&remote.lease.keys).clone();
+        let keys = remote.lease.keys.lock().clone();
         let reads: Vec<_> = keys.iter().map(|key| remote.read(key)).collect();
         futures::stream::iter(reads).buffer_unordered(16).try_collect::<Vec<_>>().await?;
         remote.copy_pace().await?;
@@ -62,13 +63,13 @@ impl Remote {
 
     /// Takes note of a key's latest attempt.
     fn learn(&self, key: &Key, latest: Option<Entry>) -> Option<Entry> {
-        let mut own = lock(&self.own);
+        let mut own = self.own.lock();
         if own.get(key).is_some_and(|entry| entry.status == Status::InDoubt) {
             own.remove(key);
         }
         let mut entry = latest?;
         if entry.run == self.lease.run {
-            lock(&self.lease.keys).insert(key.clone());
+            self.lease.keys.lock().insert(key.clone());
             own.insert(key.clone(), entry.clone());
         }
         // Another worker could have sent the action at any time until it lost the run.
@@ -99,7 +100,7 @@ impl Store for Remote {
     fn claim(&self, key: &Key, again: bool) -> Result<Result<(), Entry>> {
         let (lease, update) = (&self.lease, update_id());
         // Whoever takes the run over has to know where to look for this attempt.
-        lock(&lease.keys).insert(key.clone());
+        lease.keys.lock().insert(key.clone());
         self.publish()?;
         let (is_granted, entry) = wait(lease.insist(|| async {
             let claim = Claim { key: key.clone(), run: lease.run.clone(), again };
@@ -128,12 +129,12 @@ impl Store for Remote {
     }
 
     fn spent(&self) -> Result<u32> {
-        Ok(lock(&self.own).len() as u32)
+        Ok(self.own.lock().len() as u32)
     }
 
     fn doubts(&self) -> Result<Vec<Entry>> {
         let mut doubts: Vec<_> =
-            lock(&self.own).values().filter(|it| it.status == Status::InDoubt).cloned().collect();
+            self.own.lock().values().filter(|it| it.status == Status::InDoubt).cloned().collect();
         doubts.sort_by_key(|entry| entry.attempted_at);
         Ok(doubts)
     }

@@ -15,7 +15,7 @@ use super::seal::{LARGEST_TEXT, Sealed};
 use super::workflows::{self, Stint, Stop};
 use super::{Error, Fleet, QUEUE, temporal};
 use crate::machine::Hold;
-use crate::runner::{self, Crew, Report, Resume, Runner, Seat, Settings, Status, has_begun, lock};
+use crate::runner::{self, Crew, Report, Resume, Runner, Seat, Settings, Status, has_begun};
 use crate::store::{Home, Pace, RunDir};
 
 /// How many workflow tasks a worker takes at a time. Each lasts a moment.
@@ -127,7 +127,7 @@ impl Hand {
             carried.as_ref().map_or(Ok(Checkpoint::default()), |it| seal.open(id, it))?;
         let run = self.home.unpack_run(id, &files).map_err(runner::Error::from)?;
         let lease = Arc::new(Lease::take(self.fleet.clone(), ctx.info(), &run, carried).await?);
-        *lock(&lease.keys) = keys;
+        *lease.keys.lock() = keys;
         let beating = lease.clone();
         let beats = AbortOnDropHandle::new(tokio::spawn(async move { beating.keep().await }));
 

@@ -5,7 +5,6 @@ use std::time::Instant;
 
 use super::Record;
 use super::guard::senses;
-use super::render::lock;
 use super::work::{Work, failed};
 use crate::machine::{Inquiry, Note, Outcome};
 use crate::model::{
@@ -71,7 +70,7 @@ impl Work {
             situation.feedback.get_or_insert("changed nothing on the page. Do not repeat it".into());
         }
         let interest = {
-            let mut memory = lock(&desk.memory);
+            let mut memory = desk.memory.lock();
             let seen = memory.seen.replace((survey.url.clone(), Outline::keys(&survey)));
             let seen = seen.filter(|(url, _)| *url == survey.url).map(|(_, keys)| keys);
             Interest { opened: memory.opened.take(), seen, ..self.interest(&inquiry.stuck) }
@@ -102,7 +101,7 @@ impl Work {
                 Err(why) => Counsel::Unusable { why },
                 Ok(Verdict::GiveUp(why)) => Counsel::Hopeless { why: format!("gave up: {why:?}") },
                 Ok(Verdict::Steps { steps, then, opened }) => {
-                    lock(&desk.memory).opened = opened;
+                    desk.memory.lock().opened = opened;
                     self.propose(&situation, &survey, steps, then, page).await
                 }
             },
@@ -237,7 +236,7 @@ impl Work {
         let deed = deed.filter(|&deed| *stuck != Stuck::Action(deed.clone())).and_then(Action::target);
         let expect = state.expect.as_ref().map(|cue| &cue.signal);
         let written = format!("{stuck} {}", expect.map(Signal::to_string).unwrap_or_default());
-        let memory = lock(&desk.memory);
+        let memory = desk.memory.lock();
         Situation {
             purposes,
             text: text.and_then(|text| self.shown(text)),

@@ -1,12 +1,10 @@
 //! What the many runs of a batch or a worker share, so that each costs little: logins, and used tabs.
 
-use std::sync::Mutex;
-
 use futures::future::join_all;
+use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
 use super::logins::Keyring;
-use super::render::lock;
 use crate::browser::{Browser, Context, Notice, Tab};
 
 /// How many booths may stand empty.
@@ -39,7 +37,7 @@ impl Crew {
     }
 
     pub(super) fn take(&self, account: &str) -> Option<(Booth, mpsc::UnboundedReceiver<Notice>)> {
-        let mut spare = lock(&self.spare);
+        let mut spare = self.spare.lock();
         spare.retain(|(booth, _)| booth.browser.is_alive());
         let at = spare.iter().rposition(|(booth, _)| booth.account == account)?;
         let (booth, mut notices) = spare.remove(at);
@@ -61,7 +59,7 @@ impl Crew {
         };
         let Some(tab) = wiped else { return booth.context.close().await };
         let surplus = {
-            let mut spare = lock(&self.spare);
+            let mut spare = self.spare.lock();
             spare.push((Booth { tab, ..booth }, notices));
             (spare.len() > SPARE).then(|| spare.remove(0).0.context)
         };
@@ -69,7 +67,7 @@ impl Crew {
     }
 
     pub async fn close(&self) {
-        let spare = std::mem::take(&mut *lock(&self.spare));
+        let spare = std::mem::take(&mut *self.spare.lock());
         join_all(spare.into_iter().map(|(booth, _)| booth.context.close())).await;
     }
 }

@@ -10,7 +10,6 @@ use super::driver::Driver;
 use super::gate::Call;
 use super::lifecycle::Turn;
 use super::manifest::fingerprint;
-use super::render::lock;
 use super::work::Work;
 use super::{Record, Settings};
 use crate::browser::Verdict;
@@ -55,7 +54,7 @@ impl super::driver::Setup {
     /// Uses up a person's permit for something. Without one, gives the codes that would get the run past it.
     fn use_permit(&self, state: StateId, what: serde_json::Value) -> Result<(), Vec<String>> {
         let code = fingerprint(serde_json::json!([state, what]));
-        let mut permits = lock(&self.permits);
+        let mut permits = self.permits.lock();
         match permits.iter_mut().find(|(own, is_used)| *own == code && !is_used) {
             Some((_, is_used)) => *is_used = true,
             None => {
@@ -75,7 +74,7 @@ impl Work {
         let Job::Act { step, deed, .. } = &task.job else { return Ok(()) };
         let Author::Plan(written) = &task.context.author else {
             if step.action.edits_form() {
-                let mut memory = lock(&desk.memory);
+                let mut memory = desk.memory.lock();
                 let edited = memory.edited.entry(task.context.tab).or_default();
                 edited.extend(Some(aim.name.clone()).filter(|name| !edited.contains(name)));
             }

@@ -10,6 +10,7 @@ use std::time::{Duration, SystemTime};
 use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
+use parking_lot::Mutex;
 use statig::prelude::*;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
@@ -49,9 +50,9 @@ pub(super) struct Setup {
     /// A digest of whose account it is for.
     pub account: String,
     /// Answers to `Ask`, given with `resume`. Each is used once.
-    pub answers: std::sync::Mutex<BTreeMap<String, Value>>,
+    pub answers: Mutex<BTreeMap<String, Value>>,
     /// The codes of what a person has allowed a plan with `resume`, and whether each has been used.
-    pub permits: std::sync::Mutex<Vec<(String, bool)>>,
+    pub permits: Mutex<Vec<(String, bool)>>,
 }
 
 /// All that a run's tasks share.
@@ -61,7 +62,7 @@ pub(super) struct Desk {
     pub run: RunDir,
     pub store: Arc<dyn Store>,
     pub stage: Stage,
-    pub memory: std::sync::Mutex<super::counsel::Memory>,
+    pub memory: Mutex<super::counsel::Memory>,
     pub calls: mpsc::UnboundedSender<Call>,
 }
 
@@ -368,7 +369,7 @@ impl Driver {
         tracing::debug!(at = line.at, record = ?line.record);
         self.desk.setup.settings.observer.iter().for_each(|observe| observe(&line));
         if self.desk.setup.settings.planner.is_some() {
-            super::render::lock(&self.desk.memory).follow(&line.record);
+            self.desk.memory.lock().follow(&line.record);
         }
         // A line after a lost one would make the journal replay as something that never happened.
         if self.journal_fault.is_none() {

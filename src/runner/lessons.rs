@@ -57,7 +57,7 @@ impl Driver {
         }
         let planner = desk.setup.settings.planner.is_some();
         if planner || !plans.is_empty() || matches!(first, Event::Resumed { .. }) {
-            let repeat = !super::render::lock(&desk.setup.permits).is_empty();
+            let repeat = !desk.setup.permits.lock().is_empty();
             self.tell(Event::Briefed { planner, plans, repeat });
         }
     }

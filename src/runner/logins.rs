@@ -1,16 +1,16 @@
 //! One login for all the runs that have the same credentials. They take turns, so only one of them logs in.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
 use indexmap::IndexMap;
+use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::OwnedMutexGuard;
 
 use super::driver::Setup;
 use super::manifest::fingerprint;
-use super::render::lock;
 use super::work::Work;
 use crate::browser::Storage;
 use crate::chart::{Chart, InputKind};
@@ -80,7 +80,7 @@ impl Keyring {
             BTreeSet::from_iter(&manifest.origins),
             read
         ]));
-        let mut slots = lock(&self.0);
+        let mut slots = self.0.lock();
         let slot = slots.shift_remove(&key).unwrap_or_default();
         if slots.len() == KEPT {
             slots.shift_remove_index(0);
@@ -108,7 +108,8 @@ impl Slot {
     /// The latest login, unless it is time to renew that.
     fn fresh(&self, setup: &Setup, login: usize) -> Option<Arc<Login>> {
         let lifetime = setup.chart.logins[login].lifetime;
-        lock(&self.latest)
+        self.latest
+            .lock()
             .clone()
             .filter(|it| lifetime.is_none_or(|life| it.made.elapsed() < life.mul_f64(RENEW_AFTER)))
     }
@@ -123,7 +124,7 @@ impl Work {
         };
         let slot = crew.keyring.slot(&desk.setup, index, &desk.setup.vault.reveal(&context.vars));
         let (held, has_past) = {
-            let mut holding = lock(&desk.stage.holding);
+            let mut holding = desk.stage.holding.lock();
             holding.end_turn();
             (holding.login.clone(), holding.has_past)
         };
@@ -138,32 +139,32 @@ impl Work {
             drop(guard);
             desk.add_storage(&login.storage).await?;
             let landing = desk.setup.vault.mask(login.landing.as_deref().unwrap_or_default());
-            *lock(&desk.stage.holding) = Holding { login: Some(login), has_past: true, turn: None };
+            *desk.stage.holding.lock() = Holding { login: Some(login), has_past: true, turn: None };
             return Ok(Outcome::Value(landing.into()));
         }
         let mut own = Storage::default();
         if has_past {
             let shared =
-                held.iter().chain(&*lock(&slot.latest)).map(|it| it.storage.clone()).collect::<Vec<_>>();
+                held.iter().chain(&*slot.latest.lock()).map(|it| it.storage.clone()).collect::<Vec<_>>();
             own = shared.iter().fold(desk.storage_now().await?.unwrap_or_default(), Storage::without);
         }
         let is_first_page = !context.renewing && self.url.is_empty();
-        lock(&desk.stage.holding).turn =
+        desk.stage.holding.lock().turn =
             Some(Turn { slot, _guard: guard, own, is_first: !has_past, is_first_page });
         Ok(Outcome::Done)
     }
 
     pub async fn offer_login(&self) -> Result<Outcome, Outcome> {
         let desk = &self.desk;
-        let Some(turn) = lock(&desk.stage.holding).turn.take() else { return Ok(Outcome::Done) };
+        let Some(turn) = desk.stage.holding.lock().turn.take() else { return Ok(Outcome::Done) };
         let storage = desk.storage_now().await?.unwrap_or_default().without(&turn.own);
         let here = turn.is_first_page.then(|| desk.setup.vault.secrets().reveal(&self.url).into_owned());
-        let mut latest = lock(&turn.slot.latest);
+        let mut latest = turn.slot.latest.lock();
         let landing = here.or_else(|| latest.as_ref()?.landing.clone());
         let is_first = turn.is_first || latest.as_ref().is_some_and(|login| login.is_first);
         let login =
             latest.insert(Arc::new(Login { storage, made: Instant::now(), landing, is_first })).clone();
-        *lock(&desk.stage.holding) = Holding { login: Some(login), has_past: true, turn: None };
+        *desk.stage.holding.lock() = Holding { login: Some(login), has_past: true, turn: None };
         Ok(Outcome::Done)
     }
 }

@@ -36,6 +36,8 @@ use indexmap::IndexMap;
 pub(crate) use lessons::lessons;
 pub use lifecycle::Activity;
 pub(crate) use logins::account;
+#[cfg(feature = "fleet")]
+pub(crate) use manifest::{chart_of, files_of};
 pub(crate) use manifest::{default_tenant, fingerprint, job_of, variable_for, with_environment};
 pub use playback::Difference;
 pub use record::{Line, Record};
@@ -47,11 +49,6 @@ pub(crate) use resume::{has_begun, named};
 pub(crate) use seat::{FLEET_RUN, Seat};
 pub use tokio_util::sync::CancellationToken;
 pub(crate) use wire::same_site;
-#[cfg(feature = "fleet")]
-pub(crate) use {
-    manifest::{chart_of, files_of},
-    render::lock,
-};
 
 use crate::browser;
 use crate::chart::{Chart, InputErrors, Problems};

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::render::lock;
 use super::work::{Work, failed};
 use crate::browser::HttpRequest;
 use crate::machine::{Hold, Job, Outcome};
@@ -109,7 +108,7 @@ impl Work {
     }
 
     async fn ask(&mut self, var: &str, question: String) -> Result<Value, Outcome> {
-        if let Some(answer) = lock(&self.desk.setup.answers).remove(var) {
+        if let Some(answer) = self.desk.setup.answers.lock().remove(var) {
             return Ok(answer);
         }
         let question = self.desk.setup.vault.mask(&question);

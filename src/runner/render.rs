@@ -3,10 +3,11 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use minijinja::value::ValueKind;
+use parking_lot::{Mutex, MutexGuard};
 use secrecy::SecretString;
 
 use crate::chart::{Chart, InputKind, RenderError, Scope};
@@ -31,10 +32,6 @@ pub(super) struct Vault {
 pub(super) struct Place<'a> {
     pub url: &'a str,
     pub title: &'a str,
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Vault {
@@ -74,11 +71,11 @@ impl Vault {
 
     fn add(&self, name: &str, value: &str) {
         let handle = self.secrets().add(name, value.into());
-        lock(&self.handles).push(handle);
+        self.handles.lock().push(handle);
     }
 
     pub fn secrets(&self) -> MutexGuard<'_, Secrets> {
-        lock(&self.secrets)
+        self.secrets.lock()
     }
 
     pub fn mask(&self, text: &str) -> String {
@@ -103,14 +100,14 @@ impl Vault {
 
     /// Whether a masked value is a secret, or has one in its text.
     pub fn is_secret(&self, value: &Value) -> bool {
-        value.as_str().is_some_and(|text| lock(&self.handles).iter().any(|handle| text.contains(handle)))
+        value.as_str().is_some_and(|text| self.handles.lock().iter().any(|handle| text.contains(handle)))
     }
 
     pub fn reveal(&self, vars: &Arc<Vars>) -> Arc<Vars> {
-        if lock(&self.handles).is_empty() {
+        if self.handles.lock().is_empty() {
             return vars.clone();
         }
-        let mut known = lock(&self.revealed);
+        let mut known = self.revealed.lock();
         let reveal = |(name, value): (&String, &Value)| {
             let is_known = |(masked, _): &&(Value, Value)| value.len().is_some() && masked == value;
             let clear = known.get(name).filter(is_known).map(|(_, clear)| clear.clone());

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::driver::{Driver, Setup};
 use super::manifest::{self, Manifest, variable_for, with_environment};
 use super::playback::Playback;
-use super::render::{Place, lock};
+use super::render::Place;
 use super::{Error, Inputs, Line, Record, Report, Runner, Seat, Settings};
 use crate::browser::Options;
 use crate::chart::{Chart, InputKind, StateId};
@@ -54,7 +54,7 @@ impl Runner {
                 "--allow: the run is not paused for anything that a plan led to".into(),
             ));
         }
-        *lock(&replayed.setup.permits) = permits.into_iter().map(|code| (code, false)).collect();
+        *replayed.setup.permits.lock() = permits.into_iter().map(|code| (code, false)).collect();
         let happened = replayed.rule(&resume.happened, true)?;
         let not_happened = replayed.rule(&resume.not_happened, false)?;
         self.go_on(replayed, Event::Resumed { happened, not_happened }).await
@@ -137,7 +137,7 @@ impl Runner {
             )));
         }
         let (inputs, machine) = (inputs.ok_or_else(unborn)?, playback.machine);
-        *lock(&setup.answers) = answers(&machine, &inputs, others)?;
+        *setup.answers.lock() = answers(&machine, &inputs, others)?;
         Ok(Replayed { setup, home, seat, machine, blocked_by })
     }
 

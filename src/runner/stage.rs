@@ -1,10 +1,11 @@
 //! A run's share of the browser: its tabs, and its cookies and storage, which outlive a crash.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
@@ -14,7 +15,6 @@ use super::crew::{Booth, Crew};
 use super::driver::{Desk, Setup};
 use super::gate::Call;
 use super::logins::Holding;
-use super::render::lock;
 use super::work::failed;
 use crate::browser::{self, Browser, Context, HttpClient, Notice, Options, Storage, Tab};
 use crate::model::{Hitch, TabId};
@@ -132,16 +132,16 @@ impl Stage {
     }
 
     pub fn tab(&self, id: TabId) -> Option<Tab> {
-        lock(&self.tabs).get(&id).cloned()
+        self.tabs.lock().get(&id).cloned()
     }
 
     pub fn release(&self, id: TabId) -> Option<Tab> {
-        lock(&self.tabs).remove(&id)
+        self.tabs.lock().remove(&id)
     }
 
     pub fn crashed(&self, which: Option<TabId>) {
         if which.is_none() {
-            lock(&self.tabs).clear();
+            self.tabs.lock().clear();
         }
     }
 
@@ -178,15 +178,15 @@ impl Desk {
             browser::Error::Launch { .. } => Hitch::Crashed,
             error => failed(error),
         })?;
-        let booth = lock(&stage.booth).take().filter(|booth| booth.browser.is_alive());
-        *lock(&stage.blank) = booth.as_ref().and_then(|booth| booth.tab.clone());
+        let booth = stage.booth.lock().take().filter(|booth| booth.browser.is_alive());
+        *stage.blank.lock() = booth.as_ref().and_then(|booth| booth.tab.clone());
         let context = match booth {
             Some(booth) => booth.context,
             None => browser.context(stage.notify.clone()).await?,
         };
         let store = Arc::downgrade(&self.store);
         context.fence(move || store.upgrade().is_some_and(|store| store.is_ours()));
-        let storage = lock(&stage.storage).clone();
+        let storage = stage.storage.lock().clone();
         if storage != Storage::default() {
             context.restore(&storage).await?;
         }
@@ -208,7 +208,7 @@ impl Desk {
         if let Some(crashed) = self.stage.release(id) {
             crashed.close().await;
         }
-        let blank = lock(&self.stage.blank).take_if(|_| id == TabId(0));
+        let blank = self.stage.blank.lock().take_if(|_| id == TabId(0));
         let tab = match (blank, opener) {
             (Some(tab), _) => tab,
             (None, None) => context.open(id).await?,
@@ -217,7 +217,7 @@ impl Desk {
                 .await
                 .ok_or(Hitch::Cancelled)??,
         };
-        lock(&self.stage.tabs).insert(id, tab);
+        self.stage.tabs.lock().insert(id, tab);
         Ok(())
     }
 
@@ -247,10 +247,10 @@ impl Desk {
     pub async fn checkpoint(&self) {
         let _turn = self.stage.saving.lock().await;
         let Ok(storage) = self.storage_now().await else { return self.stage.touch() };
-        let Some(storage) = storage.filter(|storage| *lock(&self.stage.storage) != *storage) else { return };
+        let Some(storage) = storage.filter(|storage| *self.stage.storage.lock() != *storage) else { return };
         let mut stored =
             Stored { nonce: self.setup.manifest.nonce.clone(), storage: serde_json::json!(storage) };
-        *lock(&self.stage.storage) = storage;
+        *self.stage.storage.lock() = storage;
         self.setup.vault.under_nonce(&stored.nonce).mask_json(&mut stored.storage);
         let login = self.setup.login_name().map_or(Ok(()), |name| self.home.save_login(&name, &stored));
         if let Err(error) = self.run.save(CHECKPOINT, &stored).and(login) {
@@ -261,19 +261,19 @@ impl Desk {
     /// Only what a run that is done leaves behind is used again. Any other may have left it in any state.
     pub async fn leave_stage(&self, mut notices: mpsc::UnboundedReceiver<Notice>, is_done: bool) {
         let stage = &self.stage;
-        lock(&stage.holding).end_turn();
+        stage.holding.lock().end_turn();
         // Dropping a notice refuses its request.
         let refuse = async { while notices.recv().await.is_some() {} };
         tokio::select! {
             _ = tokio::time::timeout(LAST_CHECKPOINT, self.checkpoint()) => {}
             () = refuse => {}
         }
-        let tab = std::mem::take(&mut *lock(&stage.tabs)).remove(&TabId(0)).or(lock(&stage.blank).take());
+        let tab = std::mem::take(&mut *stage.tabs.lock()).remove(&TabId(0)).or(stage.blank.lock().take());
         let used = stage.context.lock().await.take().map(|(browser, context)| {
             let (account, notify) = (self.setup.account.clone(), stage.notify.clone());
             Booth { account, browser, context, tab, notify, served: stage.served + 1 }
         });
-        let Some(booth) = used.or(lock(&stage.booth).take()) else { return };
+        let Some(booth) = used.or(stage.booth.lock().take()) else { return };
         match stage.crew.as_ref().filter(|_| is_done) {
             Some(crew) => crew.give_back(booth, notices).await,
             None => {

@@ -6,7 +6,6 @@ use std::time::{Duration, SystemTime};
 use super::Record;
 use super::driver::Driver;
 use super::gate::Knock;
-use super::render::lock;
 use crate::browser::{Notice, Verdict};
 use crate::machine::{Event, Hold, Ticket};
 use crate::model::{Request, TabId};
@@ -147,7 +146,7 @@ impl Driver {
             return Verdict::Block;
         }
         if writes {
-            lock(&desk.stage.holding).has_past = true;
+            desk.stage.holding.lock().has_past = true;
             // It is in the journal before it leaves, so that a run that is killed knows what it may have done.
             let url = setup.vault.mask(&request.url);
             self.tell(Event::Wrote { tab, id: request.id.clone(), method: request.method.clone(), url });

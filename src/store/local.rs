@@ -1,7 +1,8 @@
 //! The store of a run on one machine: the home folder's ledger and pace.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::{Entry, Home, Key, Ledger, Pace, Result, Store};
 
@@ -19,7 +20,7 @@ impl Local {
     }
 
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+        self.ledger.lock()
     }
 }
 

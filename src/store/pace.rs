@@ -3,8 +3,9 @@
 use std::fs::File;
 use std::io::{Read, Seek, Write};
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use parking_lot::Mutex;
 
 use super::{Home, Result, cannot, check_version, files};
 
@@ -73,7 +74,7 @@ impl Pace {
     }
 
     fn locked<T>(&self, work: impl FnOnce(&File) -> Result<T>) -> Result<T> {
-        let file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let file = self.file.lock();
         file.lock().map_err(cannot("lock", &self.path))?;
         let result = work(&file);
         file.unlock().map_err(cannot("unlock", &self.path))?;

@@ -2,10 +2,11 @@
 
 mod transport;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use reqwest::header::{DATE, HeaderMap, LOCATION, RETRY_AFTER, SET_COOKIE};
 use tokio::sync::{mpsc, oneshot};
 pub use transport::MAX_BODY;
@@ -14,7 +15,7 @@ use url::Url;
 
 use super::cookies::{self, Cookie};
 use super::network::is_limit;
-use super::{Context, Error, Notice, Options, Storage, Verdict, lock};
+use super::{Context, Error, Notice, Options, Storage, Verdict};
 use crate::model::{Answer, Hitch, Request, RequestId, TabId};
 
 /// As many as a browser follows.
@@ -108,11 +109,11 @@ impl HttpClient {
 
     /// The cookies that it got while it had no context.
     pub fn save(&self) -> Storage {
-        Storage::of_cookies(lock(&self.jar).clone())
+        Storage::of_cookies(self.jar.lock().clone())
     }
 
     pub fn restore(&self, storage: &Storage) {
-        cookies::merge(&mut lock(&self.jar), storage.cookies().to_vec());
+        cookies::merge(&mut self.jar.lock(), storage.cookies().to_vec());
     }
 
     async fn ask(&self, tab: TabId, id: &RequestId, hop: &Hop) -> Result<(), Hitch> {
@@ -135,7 +136,7 @@ impl HttpClient {
         if !has_header(&headers, "cookie") {
             let value = match context {
                 Some(context) => cookies::header(&context.cookies().await?, &hop.url),
-                None => cookies::header(&lock(&self.jar), &hop.url),
+                None => cookies::header(&self.jar.lock(), &hop.url),
             };
             headers.extend(value.map(|value| ("cookie".into(), value)));
         }
@@ -146,7 +147,7 @@ impl HttpClient {
         let set: Vec<_> = set.collect();
         match context {
             Some(context) => context.set_cookies(&set).await?,
-            None => cookies::merge(&mut lock(&self.jar), set),
+            None => cookies::merge(&mut self.jar.lock(), set),
         }
         Ok(response)
     }

@@ -13,7 +13,7 @@ use super::cause::Purpose;
 use super::{Navigation, Network};
 use crate::browser::relay::Ending;
 use crate::browser::session::{Event, Session};
-use crate::browser::{Notice, Verdict, lock};
+use crate::browser::{Notice, Verdict};
 use crate::model::{Answer, Request, RequestId, TabId};
 
 /// `Fetch.requestPaused`.
@@ -74,9 +74,9 @@ impl Network {
         let (id, writes, body) = (paused.id(), Request::method_writes(method), paused.request.body_as_text());
         let top_level = purpose == Purpose::TopDocument;
 
-        let actor = (!self.state().has_tab).then(|| lock(&self.0.traffic.last_actor).upgrade()).flatten();
+        let actor = (!self.state().has_tab).then(|| self.0.traffic.last_actor.lock().upgrade()).flatten();
         let for_actor = actor.map(|actor| {
-            let mut actor = lock(&actor.state);
+            let mut actor = actor.state.lock();
             (actor.tab, actor.causes.judge(purpose, writes, [url, &body], Instant::now()))
         });
 

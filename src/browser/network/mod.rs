@@ -8,16 +8,16 @@ mod stand_in;
 mod traffic;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Instant;
 
 use cause::{Causes, Purpose};
 use chromiumoxide::cdp::browser_protocol::network::SetCacheDisabledParams;
 pub(crate) use failure::Failure;
 pub(super) use failure::{CERTIFICATE_ADVICE, is_limit, root_cause};
+use parking_lot::{Mutex, MutexGuard};
 pub(crate) use traffic::Traffic;
 
-use super::lock;
 use super::relay::Guard;
 use super::session::{Event, Session};
 use crate::model::{Answer, TabId};
@@ -135,7 +135,7 @@ impl Network {
     /// Names the tab in notices from now on.
     pub fn adopt(&self, tab: TabId) {
         self.state().tab = tab;
-        lock(&self.0.traffic.storage).name_tab(&self.0.top_frame, tab);
+        self.0.traffic.storage.lock().name_tab(&self.0.top_frame, tab);
     }
 
     /// Sets a new session up, before it runs: requests, and for a tab its viewport, locale and stored data.
@@ -146,7 +146,7 @@ impl Network {
             session.post(SetCacheDisabledParams::new(true));
         }
         if source != Source::Worker && self.0.traffic.options.attach.is_none() {
-            lock(&self.0.traffic.storage).follow(session, &self.0.top_frame);
+            self.0.traffic.storage.lock().follow(session, &self.0.top_frame);
         }
     }
 
@@ -156,7 +156,7 @@ impl Network {
     pub fn handle(&self, event: &Event) -> Vec<News> {
         super::storage::observe(&self.0.traffic, &self.0.top_frame, event);
         if event.method.starts_with("DOMStorage.") {
-            let size = lock(&self.0.traffic.storage).check_size(event.params.len());
+            let size = self.0.traffic.storage.lock().check_size(event.params.len());
             _ = size
                 .map_err(|why| self.0.traffic.notify(super::Notice::Excess { tab: self.state().tab, why }));
         }
@@ -181,7 +181,7 @@ impl Network {
         state.causes.gesture_sent(Instant::now());
         state.navigation.blocked = false;
         drop(state);
-        *lock(&self.0.traffic.last_actor) = Arc::downgrade(&self.0);
+        *self.0.traffic.last_actor.lock() = Arc::downgrade(&self.0);
     }
 
     /// Call just before a `Goto`, `Back` or `Reload`, in place of [`gesture_sent`](Self::gesture_sent).
@@ -228,7 +228,7 @@ impl Network {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        lock(&self.0.state)
+        self.0.state.lock()
     }
 }
 

@@ -1,7 +1,8 @@
 //! What the networks of one context's tabs share.
 
-use std::sync::{Mutex, Weak};
+use std::sync::Weak;
 
+use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::mpsc;
 

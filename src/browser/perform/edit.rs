@@ -8,7 +8,6 @@ use serde_json::json;
 
 use super::aim::{Intent, Quest, Target, Way};
 use super::{Job, Order, input};
-use crate::browser::lock;
 use crate::browser::tab::{Document, Filled, Outcome};
 use crate::model::{Chord, Gesture, Hitch, Key};
 
@@ -71,7 +70,7 @@ impl Job<'_> {
         });
         state.filled = filled;
         // A mask may have made of a secret something that is no longer recognised as one.
-        let secret = lock(&self.tab.context.tabs().secrets).iter().any(|secret| text.contains(secret));
+        let secret = self.tab.context.tabs().secrets.lock().iter().any(|secret| text.contains(secret));
         Ok(held.filter(|_| !secret))
     }
 

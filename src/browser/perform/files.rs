@@ -10,8 +10,8 @@ use tokio::io::AsyncReadExt;
 
 use super::Job;
 use super::aim::{Intent, Way};
+use crate::browser::Context;
 use crate::browser::tab::{Download, State};
-use crate::browser::{Context, lock};
 use crate::model::{Hitch, Locator};
 
 const MAX_DOWNLOAD: u64 = 2 << 30;
@@ -154,7 +154,7 @@ impl Context {
         let behavior = if self.options().attach.is_some() { "default" } else { "deny" };
         self.root().tell("Browser.setDownloadBehavior", self.download_behavior(behavior, None));
         // That is only for those to come. One that is under way would go on, into a file that nobody sees.
-        for guid in lock(&self.tabs().downloads).drain() {
+        for guid in self.tabs().downloads.lock().drain() {
             self.root().tell("Browser.cancelDownload", self.in_context(json!({ "guid": guid })));
         }
     }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::Job;
 use super::files::cannot;
-use crate::browser::{Tab, lock};
+use crate::browser::Tab;
 use crate::model::Hitch;
 
 const CAPTURE_TIME: Duration = Duration::from_secs(10);
@@ -59,7 +59,7 @@ impl Job<'_> {
         let metrics: Value = self.core.session.call("Page.getLayoutMetrics", json!({})).await?;
         let side = |name: &str| metrics["cssContentSize"][name].as_f64().unwrap_or(1.0).clamp(1.0, MAX_SIDE);
         let clip = json!({ "x": 0, "y": 0, "width": side("width"), "height": side("height"), "scale": 1 });
-        let secrets = lock(&self.tab.context.tabs().secrets).clone();
+        let secrets = self.tab.context.tabs().secrets.lock().clone();
         let png = self.tab.capture(&secrets, json!({ "clip": clip, "captureBeyondViewport": true })).await?;
         let failed = |error| cannot("save a screenshot to", path, error);
         tokio::fs::create_dir_all(path.parent().unwrap_or(path)).await.map_err(failed)?;

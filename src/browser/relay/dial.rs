@@ -10,6 +10,7 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use tokio::io::DuplexStream;
 use tokio::net::TcpStream;
 use tokio_util::either::Either;
@@ -128,11 +129,11 @@ struct WebProxy {
 impl WebProxy {
     fn serve(self, first: TcpStream) -> DuplexStream {
         let (near, far) = tokio::io::duplex(CHUNK);
-        let shared = Arc::new((self, std::sync::Mutex::new(Some(first))));
+        let shared = Arc::new((self, Mutex::new(Some(first))));
         let service = hyper::service::service_fn(move |request| {
             let shared = shared.clone();
             async move {
-                let unused = crate::browser::lock(&shared.1).take();
+                let unused = shared.1.lock().take();
                 shared.0.forward(request, unused).await
             }
         });

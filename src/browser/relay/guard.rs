@@ -2,14 +2,14 @@
 
 use std::io::ErrorKind;
 use std::net::TcpStream;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::network::GetCookiesParams;
+use parking_lot::Mutex;
 use tokio::sync::SetOnce;
 
 use super::Destination;
-use crate::browser::lock;
 use crate::browser::session::Session;
 
 /// How long after Chromium has written a request the relay may take to see it.
@@ -92,14 +92,14 @@ impl Guard {
 
     /// Takes Chromium's report that it is writing the request. It reports only the first time.
     pub fn sent(&self) {
-        lock(&self.0.state).sent = true;
+        self.0.state.lock().sent = true;
         let watch = self.0.clone();
         tokio::spawn(async move {
             tokio::time::sleep(MARGIN).await;
             if !watch.ending.initialized() {
                 watch.catch_up().await;
                 tokio::time::sleep(MARGIN).await;
-                lock(&watch.state).carriers_known = true;
+                watch.state.lock().carriers_known = true;
             }
         });
     }
@@ -120,13 +120,13 @@ impl Watch {
         if self.ending.initialized() {
             return true;
         }
-        if lock(&self.state).cutting {
+        if self.state.lock().cutting {
             return false;
         }
         if self.has_lost_a_carrier() && !self.hold(!matches!(step, Step::Connect)).await {
             return false;
         }
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         if let Step::Write { link, is_plain_read } = step
             && !(is_plain_read && self.writes)
             && !state.carriers_known
@@ -138,7 +138,7 @@ impl Watch {
     }
 
     fn has_lost_a_carrier(&self) -> bool {
-        lock(&self.state).carriers.iter().any(|carrier| carrier.closer().is_some())
+        self.state.lock().carriers.iter().any(|carrier| carrier.closer().is_some())
     }
 
     /// Waits to learn whether what is held is harmless.
@@ -148,7 +148,7 @@ impl Watch {
             self.catch_up().await;
         };
         tokio::select! { _ = self.ending.wait() => {}, () = grace => {} }
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         match self.ending.get() {
             Some(Ending::Answered) => true,
             // Chromium also closes a carrier when the request is called off, and then repeats nothing.
@@ -185,13 +185,13 @@ impl Link {
 
     /// Lets go of the socket, which would stay open for as long as a guard remembers the link.
     pub fn release(&self) {
-        lock(&self.browser).take();
+        self.browser.lock().take();
     }
 
     /// After a 408 Chromium closes one connection and writes to the next at once, and the task of the second
     /// may run first. So this asks the socket itself.
     fn closer(&self) -> Option<Closer> {
-        let peeked = lock(&self.browser).as_ref().map(|socket| socket.peek(&mut [0]).map_err(|it| it.kind()));
+        let peeked = self.browser.lock().as_ref().map(|socket| socket.peek(&mut [0]).map_err(|it| it.kind()));
         if !matches!(peeked, Some(Ok(1..) | Err(ErrorKind::WouldBlock))) {
             self.close(Closer::Browser);
         }

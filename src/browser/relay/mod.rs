@@ -25,17 +25,17 @@ mod socks;
 use std::collections::HashMap;
 use std::io;
 use std::net::Ipv4Addr;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
 pub(super) use dial::{Dialer, Trouble, is_loopback, is_refused_login};
 use guard::{Closer, Link, Step};
 pub(super) use guard::{Ending, Guard};
+use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use url::Url;
 
-use super::lock;
 use super::session::Session;
 
 const CHUNK: usize = 32 * 1024;
@@ -91,11 +91,11 @@ impl Relay {
     }
 
     pub fn stop(&self) {
-        lock(&self.listeners).abort_all();
+        self.listeners.lock().abort_all();
     }
 
     pub fn fence(&self, fence: Fence) {
-        *lock(&self.shared.fence) = Some(fence);
+        *self.shared.fence.lock() = Some(fence);
     }
 
     /// The relay's addresses, as Chromium's proxy setting.
@@ -106,7 +106,7 @@ impl Relay {
     /// Guards the request to `url` that is about to be let out.
     pub fn guard(&self, url: &str, writes: bool, session: Session) -> Option<Guard> {
         let guard = Guard::new(Destination::of(url)?, writes, session);
-        let mut guards = lock(&self.shared.guards);
+        let mut guards = self.shared.guards.lock();
         guards.retain(|guard| guard.strong_count() > 0);
         guards.push(Arc::downgrade(guard.watch()));
         Some(guard)
@@ -114,7 +114,7 @@ impl Relay {
 
     /// Why the last connection for this address was not made.
     pub fn trouble(&self, url: &str) -> Option<Trouble> {
-        lock(&self.shared.troubles).get(&Destination::of(url)?).cloned()
+        self.shared.troubles.lock().get(&Destination::of(url)?).cloned()
     }
 }
 
@@ -149,12 +149,12 @@ impl Shared {
         };
         match site {
             Ok(site) => {
-                lock(&self.troubles).remove(&destination);
+                self.troubles.lock().remove(&destination);
                 socks::reply(&mut browser, true).await?;
                 self.carry(browser, site, &destination).await
             }
             Err(trouble) => {
-                lock(&self.troubles).insert(destination, trouble);
+                self.troubles.lock().insert(destination, trouble);
                 socks::reply(&mut browser, false).await
             }
         }
@@ -199,12 +199,12 @@ impl Shared {
 
     /// Whether Chromium may take a step. It may take a moment to tell.
     async fn admits(&self, to: &Destination, step: Step<'_>) -> bool {
-        let guards: Vec<_> = lock(&self.guards).iter().filter_map(Weak::upgrade).collect();
+        let guards: Vec<_> = self.guards.lock().iter().filter_map(Weak::upgrade).collect();
         for guard in guards.iter().filter(|guard| guard.destination == *to) {
             if !guard.admits(step).await {
                 return false;
             }
         }
-        lock(&self.fence).as_ref().is_none_or(|is_open| is_open())
+        self.fence.lock().as_ref().is_none_or(|is_open| is_open())
     }
 }

@@ -11,10 +11,11 @@ mod state;
 mod survey;
 mod watches;
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::target::CloseTargetParams;
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::json;
 use tokio::sync::{Notify, mpsc};
 use tokio::time::{Instant, timeout};
@@ -27,7 +28,7 @@ pub(super) use self::state::{Download, Fate, Filled, State};
 pub(super) use self::watches::Armed;
 use super::network::Network;
 use super::session::Session;
-use super::{Context, Notice, lock};
+use super::{Context, Notice};
 use crate::model::{Hitch, Probe, WatchId};
 
 /// How long a question to the page may take when its asker names no limit.
@@ -131,7 +132,7 @@ impl Tab {
 
 impl Core {
     pub fn state(&self) -> MutexGuard<'_, State> {
-        lock(&self.state)
+        self.state.lock()
     }
 
     pub fn notify(&self, notice: Notice) {

@@ -1,10 +1,11 @@
 //! The tabs of a context: those that a run opens, and the windows that pages open by themselves.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use chromiumoxide::cdp::js_protocol::runtime::RunIfWaitingForDebuggerParams;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tokio::sync::{Notify, mpsc};
@@ -15,7 +16,7 @@ use super::state::{Download, Fate, Navigation, Stage, State};
 use super::{Core, Tab};
 use crate::browser::network::{Network, Source, Traffic};
 use crate::browser::session::{Event, Session};
-use crate::browser::{Context, Notice, lock};
+use crate::browser::{Context, Notice};
 use crate::model::{Hitch, Probe, TabId};
 
 const OPENING_TIME: Duration = Duration::from_secs(30);
@@ -56,7 +57,7 @@ impl Context {
             self.refuse_downloads();
         });
         let target = self.create_target().await?;
-        let core = lock(&self.tabs().by_target).get(&target).cloned();
+        let core = self.tabs().by_target.lock().get(&target).cloned();
         let core = core.ok_or_else(|| Hitch::Failed("the browser did not attach to the new tab".into()))?;
         // A navigation could otherwise overtake the commands that set the tab up, and commit unreported.
         core.session.call::<IgnoredAny>("Page.getFrameTree", serde_json::json!({})).await?;
@@ -83,7 +84,7 @@ impl Context {
 
     /// Has `Gesture::Screenshot` blank whatever shows one of these.
     pub fn conceal(&self, secrets: Vec<String>) {
-        *lock(&self.tabs().secrets) = secrets;
+        *self.tabs().secrets.lock() = secrets;
     }
 
     async fn take_over(&self, core: Arc<Core>, id: TabId, timeout: Duration) -> Result<Tab, Hitch> {
@@ -109,11 +110,11 @@ impl Context {
 
 impl Tabs {
     pub fn activate(&self, core: &Arc<Core>) {
-        *lock(&self.active) = Arc::downgrade(core);
+        *self.active.lock() = Arc::downgrade(core);
     }
 
     fn all(&self) -> Vec<Arc<Core>> {
-        lock(&self.by_target).values().cloned().collect()
+        self.by_target.lock().values().cloned().collect()
     }
 
     fn take(self: &Arc<Self>, event: &Event, surroundings: &Surroundings) {
@@ -136,7 +137,7 @@ impl Tabs {
 
     fn add_tab(self: &Arc<Self>, session: Session, attached: &Attached, surroundings: &Surroundings) {
         let top = attached.target_info.target_id;
-        let opener = attached.target_info.opener_id.and_then(|id| lock(&self.by_target).get(id).cloned());
+        let opener = attached.target_info.opener_id.and_then(|id| self.by_target.lock().get(id).cloned());
         let mut state = State::default();
         state.frame(top);
         let network = match &opener {
@@ -160,11 +161,11 @@ impl Tabs {
             state: Mutex::new(state),
             changed: Notify::new(),
         });
-        lock(&self.by_target).insert(top.into(), core.clone());
+        self.by_target.lock().insert(top.into(), core.clone());
         let (tabs, listener) = (Arc::downgrade(self), core.clone());
         session.listen(move |event| {
             if listener.take(event) == Fate::Closed {
-                tabs.upgrade().inspect(|tabs| drop(lock(&tabs.by_target).remove(&listener.top)));
+                tabs.upgrade().inspect(|tabs| drop(tabs.by_target.lock().remove(&listener.top)));
             }
         });
         core.set_up(&session, Source::Tab);
@@ -182,7 +183,7 @@ impl Tabs {
     }
 
     fn add_worker(&self, session: &Session, target: &str, surroundings: &Surroundings) {
-        let active = lock(&self.active).upgrade();
+        let active = self.active.lock().upgrade();
         let network = match active {
             Some(core) => core.network.clone(),
             None => Network::new(&surroundings.traffic, TabId::default(), target),
@@ -197,7 +198,7 @@ impl Tabs {
         else {
             return;
         };
-        lock(&self.downloads).insert(began.guid.clone());
+        self.downloads.lock().insert(began.guid.clone());
         // A link that opens a new window for its file was still clicked in the old one.
         let opener =
             Some(core.state()).filter(|state| !state.adopted).and_then(|state| state.opener.upgrade());
@@ -215,7 +216,7 @@ impl Tabs {
 
     fn download_went_on(&self, progress: &DownloadProgress) {
         if progress.state != "inProgress" {
-            lock(&self.downloads).remove(&progress.guid);
+            self.downloads.lock().remove(&progress.guid);
         }
         for core in self.all() {
             if let Some(download) =

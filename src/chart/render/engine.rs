@@ -1,10 +1,11 @@
 //! MiniJinja, set up for workflows.
 
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::LazyLock;
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Object, ValueKind};
 use minijinja::{Environment, Error, State, UndefinedBehavior, Value};
+use parking_lot::{Mutex, MutexGuard};
 
 use super::{filters, order, refusal};
 use crate::chart::limits::MAX_FUEL;
@@ -93,7 +94,7 @@ impl Rendering {
     }
 
     pub fn traces(&self) -> MutexGuard<'_, Traces> {
-        self.traces.lock().unwrap_or_else(PoisonError::into_inner)
+        self.traces.lock()
     }
 }
 

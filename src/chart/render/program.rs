@@ -4,10 +4,11 @@
 //! edited: comparisons call [`order`], and each value that is written out is set aside for escaping.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock};
 
 use minijinja::machinery::{self, CodeGenerator, Instruction, Instructions, Token};
 use minijinja::{AutoEscape, Error, Value};
+use parking_lot::Mutex;
 
 use super::engine::{self, ENGINE, FILTERS, HOLE, INSERT, TESTS};
 use super::{RenderError, filters, order, refusal};
@@ -72,7 +73,7 @@ impl Program {
         type Cache = HashMap<(Arc<str>, Syntax), Arc<Program>>;
         static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
 
-        let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut cache = CACHE.lock();
         let key = (source.clone(), syntax);
         if let Some(program) = cache.get(&key) {
             return Ok(program.clone());
