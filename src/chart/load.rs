@@ -61,6 +61,8 @@ impl<R: FnMut(&str) -> Result<String, String>> Loader<R> {
         let index = self.chart.flows.len();
         let mut flow = blank_flow(file, &text);
         let mentions = read::file(index as u32, &mut flow, &mut self.chart.states, &mut self.findings);
+        flow.reads_page =
+            mentions.variables.iter().any(|(name, _)| name == "page") && !mentions.assigned.contains("page");
         let runs: Vec<_> = mentions.runs.iter().map(|run| (run.file.clone(), run.span)).collect();
         self.chart.flows.push(flow);
         self.mentions.push(mentions);

@@ -18,8 +18,8 @@ pub(crate) use load::normalise;
 pub use problem::Problems;
 pub(crate) use problem::nearest;
 pub(crate) use read::is_variable_name;
+pub(crate) use render::{PAGE_TITLE, plain, table};
 pub use render::{RenderError, Scope};
-pub(crate) use render::{plain, table};
 pub use state::{
     Body, Budget, Chart, Cue, Edge, Flow, ForEach, Goal, Handler, History, Input, InputKind, Session, State,
     StateId, Tab, Then, Verify,

@@ -40,6 +40,8 @@ pub struct Flow {
     /// Defaults are filled in. Only the main file's counts.
     pub budget: Budget,
     pub may_write: Vec<Pattern>,
+    /// Whether it reads `page`, and has no variable of that name.
+    pub(crate) reads_page: bool,
     /// The files that it runs: each as written in `Run`, with its position among the chart's files.
     pub(super) runs: IndexMap<String, usize>,
     /// Where each line of the source starts.

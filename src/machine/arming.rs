@@ -7,6 +7,7 @@ use super::script::Errand;
 use super::tree::{NodeId, Phase, Role};
 use super::watch::{Purpose, Stimulus, Watch, needs_page};
 use super::{Arm, Effect, Job, Machine, Speed};
+use crate::chart::PAGE_TITLE;
 use crate::model::{Action, Sense, Signal, TabId, WatchId};
 
 /// A signal of some node's.
@@ -132,7 +133,7 @@ impl Machine {
     pub(super) fn can_render(&self, want: Want) -> bool {
         let vars = &self.tree[self.tree[want.0].scope].vars;
         let Some(signal) = self.signal(want).filter(|signal| needs_page(signal)) else { return true };
-        signal.variables().iter().all(|name| name == "page" || vars.contains_key(name))
+        signal.variables().iter().all(|name| name == "page" || name == PAGE_TITLE || vars.contains_key(name))
     }
 
     /// Arms those of the signals that are not armed on the tab of `id`, which does the looking.

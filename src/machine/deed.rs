@@ -70,7 +70,7 @@ impl Machine {
             let reads = once.variables();
             let mut to_come = node.steps.iter().skip(node.next_step);
             if !to_come.any(|step| self.assigned_by(node.state, step).any(|name| reads.contains(name))) {
-                self.ask(id, Job::Render(once.clone()), Question::Once);
+                self.ask_on_page(id, Job::Render(once.clone()), Question::Once);
                 return true;
             }
             return false;

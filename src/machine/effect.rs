@@ -1,12 +1,13 @@
 //! What the machine asks of its host.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Hold, Standing, Ticket};
-use crate::chart::StateId;
+use crate::chart::{PAGE_TITLE, StateId};
 use crate::model::{
     Expression, Guard, Plan, Sense, Signal, Span, Step, Stuck, TabId, Template, Vars, WatchId,
 };
@@ -115,6 +116,34 @@ pub enum Job {
     Diagnose(Vec<Signal>),
     /// Gives a planner's [`Advice`](crate::model::Advice).
     Plan(Inquiry),
+}
+
+impl Task {
+    /// Whether it needs the page's title, which costs a round trip.
+    pub(crate) fn reads_title(&self) -> bool {
+        !self.context.vars.contains_key("page") && self.job.variables().contains(PAGE_TITLE)
+    }
+}
+
+impl Job {
+    /// The variables that it reads.
+    pub(crate) fn variables(&self) -> BTreeSet<String> {
+        let of_arms = |arms: &[Arm]| arms.iter().flat_map(|arm| arm.sense.variables()).collect();
+        match self {
+            Self::Act { step, arm, .. } => &step.action.variables() | &of_arms(arm),
+            Self::Look(arm) => of_arms(arm),
+            Self::Evaluate(expression) => expression.variables(),
+            Self::Render(text) | Self::Plan(Inquiry { stuck: Stuck::Goal(text), .. }) => text.variables(),
+            Self::Judge(guard) => guard.variables(),
+            Self::Bind(Step { action, .. }) | Self::Plan(Inquiry { stuck: Stuck::Action(action), .. }) => {
+                action.variables()
+            }
+            Self::Diagnose(signals) | Self::Plan(Inquiry { stuck: Stuck::Waiting(signals), .. }) => {
+                signals.iter().flat_map(Signal::variables).collect()
+            }
+            _ => BTreeSet::new(),
+        }
+    }
 }
 
 /// A watch for the browser to start.

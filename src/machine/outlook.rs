@@ -3,7 +3,7 @@
 use super::Machine;
 use super::tree::NodeId;
 use crate::chart::{Body, StateId};
-use crate::model::{Action, Step};
+use crate::model::{Action, Guard, Step};
 
 /// How many states ahead are looked at. It also ends a loop of them.
 const HORIZON: usize = 64;
@@ -11,22 +11,27 @@ const HORIZON: usize = 64;
 impl Machine {
     pub(super) fn script_begins_with_goto(&self, id: NodeId) -> bool {
         let node = &self.tree[id];
-        self.first_move(node.state, &node.steps)
-            .unwrap_or_else(|| node.is_state() && !node.is_leaving() && self.begins_with_goto(node.state))
+        if node.is_state() && !node.is_leaving() {
+            return self.begins_with_goto(node.state);
+        }
+        self.first_move(node.state, &node.steps) == Some(true)
     }
 
     /// Whether the first thing that a state does to the page is to leave it.
     pub(super) fn begins_with_goto(&self, state: StateId) -> bool {
-        self.first_move(state, &self.chart[state].entry).unwrap_or_else(|| {
-            self.chart[state].children().first().is_some_and(|&child| self.begins_with_goto(child))
-        })
+        let key = self.chart[state].once.as_ref().filter(|_| self.chart.flow_of(state).reads_page);
+        key.is_none_or(|key| !key.variables().contains("page"))
+            && self.first_move(state, &self.chart[state].entry).unwrap_or_else(|| {
+                self.chart[state].children().first().is_some_and(|&child| self.begins_with_goto(child))
+            })
     }
 
     fn first_move(&self, state: StateId, steps: &[Step]) -> Option<bool> {
         steps.iter().find_map(|step| match step.action.core() {
+            Action::Poll(steps, ..) if let Some(leaves) = self.first_move(state, steps) => Some(leaves),
+            _ if self.reads_page(state, &step.action) => Some(false),
             Action::Goto(_) => Some(true),
             Action::Run(file, _) => Some(self.begins_with_goto(self.chart.flow_run_by(state, file).root)),
-            Action::Poll(steps, ..) => self.first_move(state, steps),
             action => (action.uses_page() || matches!(action, Action::Wait(_))).then_some(false),
         })
     }
@@ -42,6 +47,7 @@ impl Machine {
             if is_entered && state.once.is_none() && state.for_each.is_none() && self.begins_with_goto(at) {
                 return true;
             }
+            let ignores_page = |step: &Step| is_off_page(&step.action) && !self.reads_page(at, &step.action);
             let is_plain = match state.body {
                 Body::Leaf => state.on.is_empty() && state.entry.iter().all(ignores_page),
                 Body::Sequence(_) => !is_entered && state.for_each.is_none(),
@@ -60,17 +66,18 @@ impl Machine {
         }
         false
     }
+
+    /// Whether an action's guard or templates look at the page.
+    fn reads_page(&self, state: StateId, action: &Action) -> bool {
+        action.guard().is_some_and(Guard::reads_page)
+            || self.chart.flow_of(state).reads_page && action.variables().contains("page")
+    }
 }
 
-fn ignores_page(step: &Step) -> bool {
+fn is_off_page(action: &Action) -> bool {
     use Action::*;
-    let written = step.action.to_string();
     matches!(
-        step.action.core(),
+        action.core(),
         Set(..) | Http(_) | ReadFile(..) | ListFiles(..) | WriteFile(..) | Ask(..) | Call(..)
-    ) && !step
-        .action
-        .layers()
-        .any(|layer| matches!(layer, Irreversible(_, Some(guard)) if guard.reads_page()))
-        && !["page.", "page["].iter().any(|mention| written.contains(mention))
+    )
 }

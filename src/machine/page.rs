@@ -1,11 +1,13 @@
 //! What the machine knows of each tab: where it is, what was done to it, and what it has written.
 
+use std::collections::BTreeSet;
+
 use super::reentry::Mark;
-use super::script::Errand;
+use super::script::{Errand, Question};
 use super::tree::NodeId;
 use super::watch::Stimulus;
 use super::{Effect, Job, Machine, Time};
-use crate::chart::StateId;
+use crate::chart::{PAGE_TITLE, StateId};
 use crate::model::{Answer, Guard, Hitch, RequestId, TabId};
 
 /// Older writes than this many are forgotten, even if they were never answered.
@@ -245,6 +247,24 @@ impl Machine {
     pub(super) fn lacks_page_for(&self, id: NodeId, guard: &Guard) -> bool {
         let page = self.page(id);
         (!page.open || page.reopen.is_some()) && guard.reads_page()
+            || self.lacks_title(id, || guard.variables())
+    }
+
+    /// Whether something reads the title of a page that is not yet back.
+    pub(super) fn lacks_title(&self, id: NodeId, reads: impl FnOnce() -> BTreeSet<String>) -> bool {
+        self.page(id).reopen.is_some()
+            && !self.vars_of(id).contains_key("page")
+            && reads().contains(PAGE_TITLE)
+    }
+
+    /// Starts quick work. If that looks at a page which is gone, the page is brought back instead, and the node
+    /// comes to the same point again.
+    pub(super) fn ask_on_page(&mut self, id: NodeId, job: Job, question: Question) {
+        let lacks_page = match &job {
+            Job::Judge(guard) => self.lacks_page_for(id, guard),
+            job => self.lacks_title(id, || job.variables()),
+        };
+        if lacks_page { _ = self.ready_tab(id, true) } else { self.ask(id, job, question) }
     }
 
     /// Lets go of the tabs that no node has a use for.

@@ -9,7 +9,7 @@ use super::tree::{NodeId, Role};
 use super::watch::Purpose;
 use super::{Machine, Note, Rung};
 use crate::chart::{Chart, StateId};
-use crate::model::{Action, Move, Plan, Proposal, Sense, Sequel, Signal, Step, Stuck, Template};
+use crate::model::{Action, Move, Plan, Proposal, Sense, Sequel, Signal, Step, Stuck};
 
 /// The longest wait of a plan's step. Its target was there a moment ago.
 const STEP_TIME: Duration = Duration::from_secs(10);
@@ -177,7 +177,7 @@ impl Machine {
         let stuck = self.stuck(id);
         let needs = match &stuck {
             Some(Stuck::Goal(words)) => words.variables(),
-            Some(Stuck::Action(action)) if then == Sequel::Replace => variables_of(action),
+            Some(Stuck::Action(action)) if then == Sequel::Replace => action.core().variables(),
             _ => BTreeSet::new(),
         };
         let rung = Rung::Plan { actions: plan.actions.clone(), learned: known.is_some() };
@@ -255,7 +255,8 @@ impl Machine {
         for legs in recourse.trail.chunk_by(|a, b| a.is_for_goal && b.is_for_goal) {
             let actions: Vec<_> = legs.iter().flat_map(|leg| leg.plan.actions.clone()).collect();
             let parsed = actions.iter().filter_map(|action| Chart::read_action(action).ok());
-            let reads: BTreeSet<_> = parsed.flat_map(|action| variables_of(&action)).collect();
+            let inputs = parsed.filter(|action| !matches!(action, Action::Wait(_)));
+            let reads: BTreeSet<_> = inputs.flat_map(|action| action.variables()).collect();
             let plan = Plan { actions, ..legs[0].plan.clone() };
             let lasts = legs.iter().all(|leg| !leg.plan.when.is_empty() && leg.needs.is_subset(&reads));
             if lasts && self.adopt(plan.clone(), true) {
@@ -263,9 +264,4 @@ impl Machine {
             }
         }
     }
-}
-
-fn variables_of(action: &Action) -> BTreeSet<String> {
-    let of_target = action.target().map(|target| target.variables()).unwrap_or_default();
-    &of_target | &action.text().map(Template::variables).unwrap_or_default()
 }

@@ -158,24 +158,16 @@ impl Machine {
         let step = stand_in.as_ref().unwrap_or(&steps[index]);
         // The gate has to see an irreversible action, however quick it is.
         let action = if step.action.is_irreversible() { &step.action } else { step.action.core() };
-        let reads_page = match action {
-            Action::Set(_, expression) => {
-                self.page(id).reopen.is_some() && expression.variables().contains("page")
-            }
-            Action::Assert(guard) => self.lacks_page_for(id, guard),
-            _ => false,
-        };
         match action {
-            _ if reads_page => return self.ready_tab(id, true),
-            Action::Set(_, expression) => self.ask(id, Job::Evaluate(expression.clone()), Question::Set),
-            Action::Assert(guard) => self.ask(id, Job::Judge(guard.clone()), Question::Assert),
+            Action::Set(_, value) => self.ask_on_page(id, Job::Evaluate(value.clone()), Question::Set),
+            Action::Assert(guard) => self.ask_on_page(id, Job::Judge(guard.clone()), Question::Assert),
             Action::Raise(event) => {
                 self.raised.push_back(event.clone());
                 self.step_done(id);
             }
             Action::Run(file, _) => {
                 let root = self.chart.flow_run_by(node.state, file).root;
-                self.ask(id, Job::Bind(step.clone()), Question::Bind(root));
+                self.ask_on_page(id, Job::Bind(step.clone()), Question::Bind(root));
             }
             Action::Poll(actions, guard, interval) => {
                 let until = self.now.saturating_add(node.timeout);
@@ -202,8 +194,10 @@ impl Machine {
     fn act(&mut self, id: NodeId, step: &Step) {
         let action = &step.action;
         let leaves_page = matches!(action.core(), Action::Goto(_));
+        let lacks_page = action.guard().is_some_and(|guard| self.lacks_page_for(id, guard))
+            || self.lacks_title(id, || action.variables());
         if self.arm_live(id, Speed::Slow) != Armed::Already
-            || action.uses_page() && self.ready_tab(id, !leaves_page)
+            || (lacks_page || action.uses_page()) && self.ready_tab(id, lacks_page || !leaves_page)
         {
             return;
         }
@@ -287,8 +281,7 @@ impl Machine {
         match self.tree[id].role.clone() {
             Role::State => return self.after_entry(id, speed),
             Role::Verify => self.tree[id].phase = Phase::Waiting,
-            Role::Poll { guard, .. } if self.lacks_page_for(id, &guard) => return self.ready_tab(id, true),
-            Role::Poll { guard, .. } => self.ask(id, Job::Judge(guard), Question::PollGuard),
+            Role::Poll { guard, .. } => self.ask_on_page(id, Job::Judge(guard), Question::PollGuard),
             Role::Transition(target) => {
                 let round = self.tree[id].round.take();
                 self.arrive(id, target, round);

@@ -68,7 +68,7 @@ impl Machine {
         let state = &chart[self.tree[id].state];
         if let Some(each) = &state.for_each {
             let Some(round) = &self.tree[id].round else {
-                return self.ask(id, Job::Evaluate(each.items.clone()), Question::Items);
+                return self.ask_on_page(id, Job::Evaluate(each.items.clone()), Question::Items);
             };
             self.assign(id, &each.var, round.value.clone());
             self.tree[id].saved = Default::default();

@@ -126,6 +126,15 @@ impl Action {
         self.layers().any(|layer| matches!(layer, Self::Irreversible(..)))
     }
 
+    /// The guard of an `Assert`, a `Poll` or an `Irreversible`.
+    pub fn guard(&self) -> Option<&Guard> {
+        self.layers().find_map(|layer| match layer {
+            Self::Assert(guard) | Self::Poll(_, guard, _) => Some(guard),
+            Self::Irreversible(_, guard) => guard.as_ref(),
+            _ => None,
+        })
+    }
+
     /// Whether it moves the page or sends it input. Such an action arms the signals that follow it.
     pub fn drives_page(&self) -> bool {
         use Action::*;

@@ -15,6 +15,7 @@ pub(super) use engine::is_built_in;
 pub(super) use program::{Program, Syntax, literal_start};
 pub use scope::Scope;
 pub(crate) use value::plain;
+pub(crate) use variables::PAGE_TITLE;
 
 /// Why a template or an expression gave no value.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, miette::Diagnostic)]

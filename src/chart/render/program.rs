@@ -32,6 +32,8 @@ pub(in crate::chart) struct Program {
     code: Code,
     /// The names that it reads and does not set itself.
     pub variables: BTreeSet<String>,
+    /// Whether it does more with `page` than take its `url`.
+    pub(super) reads_title: bool,
     /// What is sure to go wrong if that part of it is run.
     pub flaws: Vec<Flaw>,
     /// Every name that it looks up, its own too.
@@ -113,8 +115,12 @@ impl Program {
                 _ => flaws.extend(flaw(instruction, &instructions[..at])),
             }
         }
+        let reads_title = instructions.iter().enumerate().any(|(at, instruction)| {
+            matches!(instruction, Instruction::Lookup("page"))
+                && !matches!(instructions.get(at + 1), Some(Instruction::GetAttr("url")))
+        });
         code.with_dependent_mut(|_, instructions| edit(instructions));
-        Ok(Self { code, variables, flaws, lookups })
+        Ok(Self { code, variables, reads_title, flaws, lookups })
     }
 }
 

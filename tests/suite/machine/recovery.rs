@@ -94,6 +94,32 @@ super::cases! {
         ]"#,
         r#"Fault(Http, Unapproved), Give("total", "7"), Resume"#,
     );
+    the_title_is_read_from_a_page_that_is_back(
+        r#"states: [
+            State(name: "open", entry: [Goto("https://a.test/")]),
+            State(name: "note", entry: [Ask("name", "Which?"), WriteFile("{{ name }}", "{{ page | attr('title') }}")]),
+        ]"#,
+        r#"Resume, Give("name", "title.txt")"#,
+    );
+    a_last_guard_is_judged_on_a_page_that_is_back(
+        r#"states: [
+            State(name: "open", entry: [Goto("https://a.test/")]),
+            State(name: "pay", entry: [Irreversible(Http(method: "POST", url: "https://a.test/pay"), Page(Hidden(Text("Paid"))))]),
+        ]"#,
+        "Always(Page, true), Fault(Http, Unapproved), Resume",
+    );
+    a_state_that_reads_the_address_before_it_leaves_reads_the_same_again(
+        r#"outputs: ["from"], states: [
+            State(name: "open", entry: [Goto("https://a.test/7")]),
+            State(name: "edit", entry: [Set("from", "page.url"), Goto("{{ page.url }}/edit")], expect: PageEvent("ok")),
+        ]"#,
+        r#"Crash, Signal(PageEvent("ok"))"#,
+    );
+    a_variable_named_page_needs_no_page(
+        r#"states: [State(name: "list", for_each: ("page", "[1, 2]"), entry: [Goto("https://a.test/{{ page }}")],
+            expect: PageEvent("ok"))]"#,
+        r#"Signal(PageEvent("ok")), Crash"#,
+    );
     a_person_is_asked_once(
         r#"states: [State(name: "code", entry: [Goto("https://a.test/"), Ask("code", "Which code?"), Fill(Field("Code"), "{{ code }}")],
             expect: PageEvent("ok"))]"#,
