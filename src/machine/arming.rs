@@ -217,22 +217,19 @@ impl Machine {
     /// Drops all of a node's signals but those of its handlers and session.
     pub(super) fn disarm(&mut self, id: NodeId) {
         self.tree[id].judged = false;
+        self.tree[id].verdicts.clear();
         self.drop_watches(id, |watch| !matches!(watch.purpose, Purpose::Handler(_) | Purpose::Session));
     }
 
     pub(super) fn stimulate(&mut self, tab: Option<TabId>, stimulus: Stimulus) {
-        let watches = self.tree.nodes_mut().flat_map(|node| &mut node.watches);
-        for watch in watches.filter(|watch| tab.is_none_or(|tab| tab == watch.tab)) {
-            watch.feel(stimulus, self.now);
+        for node in self.tree.nodes_mut() {
+            for watch in node.watches.iter_mut().filter(|watch| tab.is_none_or(|tab| tab == watch.tab)) {
+                // The page may have changed since the guard was asked about the last occurrence.
+                if let (true, Purpose::Edge(index)) = (watch.feel(stimulus, self.now), watch.purpose) {
+                    node.verdicts.remove(&index);
+                }
+            }
         }
-    }
-
-    pub(super) fn tick_watches(&mut self) {
-        self.stimulate(None, Stimulus::Time);
-    }
-
-    pub(super) fn read(&mut self, readings: &[(WatchId, bool)]) {
-        self.stimulate(None, Stimulus::Readings(readings));
     }
 
     /// Lets the states hear the oldest raised event.

@@ -70,7 +70,11 @@ impl Machine {
                 self.pause(self.subject(id, None), Hold::Doubt { why });
             }
             Hitch::Failed(_) if !(is_outside && self.tree[id].attempt.in_doubt()) => self.fail_by(id, &hitch),
-            _ => self.timed_out(id, &hitch),
+            _ => {
+                self.timed_out(id, &hitch);
+                // Once the guards have all answered for this timeout, the next has to ask them again.
+                self.epoch += u64::from(self.question.is_none());
+            }
         }
         true
     }

@@ -47,7 +47,7 @@ use page::{Page, Trouble};
 use script::Question;
 use tree::{NodeId, Tree};
 use undo::{Undo, Undoing};
-use watch::Watch;
+use watch::{Stimulus, Watch};
 
 /// A moment, as the time since the run began.
 pub type Time = Duration;
@@ -77,7 +77,7 @@ pub struct Machine {
     /// The source of tickets, watch ids and sequence numbers.
     serial: u64,
     tabs_made: u32,
-    /// Counts changes of variables and of the configuration, after which a guard may answer differently.
+    /// Counts timeouts, and changes of variables and of the configuration, after which a guard may answer differently.
     epoch: u64,
     /// Counts the author's own steps forward, so that a handler that never helps is found out.
     progress: u64,
@@ -171,7 +171,7 @@ impl Machine {
     }
 
     fn absorb(&mut self, event: Event) {
-        self.tick_watches();
+        self.stimulate(None, Stimulus::Time);
         match event {
             Event::SharesLogins => self.shares_logins = true,
             Event::Start { vars, seed } => {
@@ -183,7 +183,7 @@ impl Machine {
             Event::Tick => {}
             Event::Sent { ticket } => self.sent(ticket),
             Event::Finished { ticket, outcome } => self.finished(ticket, outcome),
-            Event::Readings { readings } => self.read(&readings),
+            Event::Readings { readings } => self.stimulate(None, Stimulus::Readings(&readings)),
             Event::Masked { watch, overlay } => self.masked(watch, overlay),
             Event::Navigated { tab, url, new_document, by_post } => {
                 self.with_page(tab, |page| page.navigated(url, new_document, by_post));

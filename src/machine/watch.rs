@@ -120,8 +120,11 @@ impl Watch {
         self.feel(Stimulus::Time, now);
     }
 
-    pub fn feel(&mut self, stimulus: Stimulus, now: Time) {
-        self.latched |= self.gauge.feel(stimulus, now);
+    /// Gives whether it has just come to hold, or has happened once more.
+    pub fn feel(&mut self, stimulus: Stimulus, now: Time) -> bool {
+        let fired = self.gauge.feel(stimulus, now);
+        self.latched |= fired;
+        fired
     }
 
     pub fn holds(&self) -> bool {

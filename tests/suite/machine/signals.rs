@@ -69,6 +69,31 @@ super::cases! {
         r#"Signal(PageEvent("knock")), Signal(PageEvent("unlock"))"#,
         r#"Signal(Visible(Text("Guest"))), Signal(PageEvent("unlock"))"#,
     );
+    a_guard_is_asked_again_for_each_occurrence(
+        r#"states: [
+            State(name: "s", on: [On(signal: Changes(Css("ul")), guard: Page(Visible(Text("Ready"))), to: "in")]),
+            State(name: "in"),
+        ]"#,
+        r#"Give(Page, false), Signal(Changes(Css("ul"))), Give(Page, true), Signal(Changes(Css("ul")))"#,
+    );
+    a_guard_is_asked_again_for_each_timeout(
+        r#"states: [
+            State(name: "s", timeout: "1s", expect: PageEvent("ok"), on: [
+                On(signal: Timeout, guard: Page(Visible(Text("Ready"))), to: "in"), On(signal: Timeout, actions: [Reload]),
+            ]),
+            State(name: "in"),
+        ]"#,
+        "Give(Page, false), Signal(Timeout), Give(Page, true), Signal(Timeout)",
+    );
+    a_guard_is_asked_again_when_its_state_starts_over(
+        r#"states: [
+            State(name: "s", entry: [Goto("https://a.test/")], expect: PageEvent("ok"),
+                handlers: [Handler(when: PageEvent("stale"), actions: [], then: Restart)],
+                on: [On(guard: Page(Visible(Text("Ready"))), to: "in")]),
+            State(name: "in"),
+        ]"#,
+        r#"Give(Page, false), Signal(PageEvent("stale")), Give(Page, true)"#,
+    );
     an_enclosing_on_interrupts_between_actions(
         r#"states: [
             State(name: "outer", end: true, on: [On(signal: Raised("stop"), to: "stopped")], states: [
