@@ -165,6 +165,7 @@ impl Machine {
                 self.bar_undo(id);
                 self.forget_marks();
                 self.disarm(id);
+                self.redeem_receipt(id);
                 let node = &mut self.tree[id];
                 (node.phase, node.attempt.doubt) = (Phase::Finished, None);
                 self.note(id, Note::Skipped);

@@ -255,6 +255,7 @@ impl Machine {
     /// Tells a node, and all below it, to leave. They do so innermost first, each when its task is back.
     pub(super) fn doom(&mut self, top: NodeId, silent: bool, mut arrival: Option<Arrival>) {
         for id in self.tree.subtree(top) {
+            self.keep_receipt(id);
             self.cancel(id);
             self.disarm(id);
             self.drop_watches(id, |_| true);

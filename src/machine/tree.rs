@@ -15,7 +15,7 @@ use super::reentry::{Cause, Redo};
 use super::script::Pending;
 use super::select::Enabled;
 use super::states::{Arrival, Recall};
-use super::variables::{Round, Saved};
+use super::variables::{Receipts, Round, Saved};
 use super::watch::Watch;
 use crate::chart::{StateId, Then};
 use crate::model::{Guard, Hitch, Steps, TabId, Value, Vars};
@@ -79,6 +79,7 @@ pub(super) struct Node {
 
     pub start: Start,
     pub saved: Saved,
+    pub receipts: Receipts,
     pub redo: Redo,
     /// The answers to its `Ask`s, by step. A person is not asked again because the engine had to start over.
     pub answers: BTreeMap<usize, Value>,
@@ -260,6 +261,7 @@ impl Tree {
             sharing: Default::default(),
             start: Start::default(),
             saved: Saved::default(),
+            receipts: Receipts::default(),
             redo: Redo::default(),
             answers: BTreeMap::new(),
             retries: 0,

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::tree::{NodeId, Phase};
+use super::tree::{NodeId, Nodes, Phase};
 use super::{Machine, Time};
+use crate::chart::StateId;
 use crate::model::{Value, Vars};
 
 /// One round of a `for_each`.
@@ -21,6 +22,21 @@ pub(super) struct Round {
 /// What variables were before they were first changed.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Saved(BTreeMap<String, Option<Value>>);
+
+/// What the irreversible states below a node have set, by state and key. When the node starts over they are
+/// skipped, and could not set it again.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Receipts {
+    kept: BTreeMap<(StateId, String), Vars>,
+    /// From before it started over, and not yet handed back.
+    owed: BTreeMap<(StateId, String), Vars>,
+}
+
+impl Receipts {
+    pub fn start_over(&mut self) {
+        self.owed.append(&mut self.kept);
+    }
+}
 
 impl Round {
     pub fn at(items: Arc<[Value]>, index: usize, logged_in_at: Time) -> Option<Self> {
@@ -95,6 +111,34 @@ impl Machine {
         }
         if let Some(mark) = self.page_mut(id).mark.as_mut().filter(|mark| own && mark.scope == scope) {
             mark.saved.keep(name, &old);
+        }
+    }
+
+    /// To be called as a node begins to leave.
+    pub(super) fn keep_receipt(&mut self, id: NodeId) {
+        let node = &self.tree[id];
+        let Some(deed) = node.attempt.deed.as_ref().filter(|_| node.doom.is_none()) else { return };
+        let (key, vars) = ((node.state, deed.key.clone()), &self.tree[node.scope].vars);
+        let set: Vars =
+            node.saved.names().filter_map(|name| Some((name.clone(), vars.get(name)?.clone()))).collect();
+        for outer in self.tree.lineage(id).skip(1).collect::<Nodes>() {
+            let outer = &mut self.tree[outer];
+            let state = &self.chart[outer.state];
+            let may_start_over = state.retries > 0 || state.expect.is_some() || outer.pushed.is_some();
+            if may_start_over && !set.is_empty() {
+                outer.receipts.kept.insert(key.clone(), set.clone());
+            }
+        }
+    }
+
+    /// To be called as a state is skipped.
+    pub(super) fn redeem_receipt(&mut self, id: NodeId) {
+        let node = &self.tree[id];
+        let Some(key) = node.attempt.deed.as_ref().map(|deed| (node.state, deed.key.clone())) else { return };
+        let around: Nodes = self.tree.lineage(id).collect();
+        let set = around.into_iter().filter_map(|outer| self.tree[outer].receipts.owed.remove(&key)).last();
+        for (name, value) in set.into_iter().flatten() {
+            self.assign(id, &name, value);
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::Routes;
 use crate::chart::problem::Findings;
 use crate::chart::read::{List, Mentions};
-use crate::chart::{Chart, StateId};
+use crate::chart::{Body, Chart, StateId};
 use crate::model::Span;
 
 /// The irreversible actions of one action or file, with those of the files that it runs.
@@ -64,6 +64,8 @@ pub(super) fn check(
         if loops && !has_new_key && !in_for_each {
             report_repeat(chart, id, span, findings);
             loops = false;
+        } else if deeds.lacks_key && keyed().next().is_none() && !in_for_each {
+            warn_of_retries(chart, id, span, findings);
         }
         total.count = total.count.saturating_add(deeds.count);
         total.in_loop = total.in_loop.or(deeds.in_loop).or(loops.then_some(span));
@@ -100,4 +102,25 @@ fn report_repeat(chart: &Chart, id: StateId, span: Span, findings: &mut Findings
     let may_resume = chart.lineage(id).any(|outer| chart[outer].history.is_some());
     let finding = if may_resume { findings.warn(span, message) } else { findings.error(span, message) };
     finding.help(r#"say what tells one round from the next, with `once: "{{ key }}"` or `for_each`"#);
+}
+
+/// The ledger has the state skipped, so this is no error. But all that leads up to it is done again.
+fn warn_of_retries(chart: &Chart, id: StateId, span: Span, findings: &mut Findings) {
+    // Whether anything can still time out after it. A state that runs a file may have more to do.
+    let mut goes_on = !chart[id].is_irreversible();
+    for outer in chart.lineage(id) {
+        let state = &chart[outer];
+        goes_on |= outer != id && (state.expect.is_some() || matches!(state.body, Body::Regions(_)));
+        if goes_on && state.retries > 0 {
+            let message = format!(
+                "the `retries` of `{}` can reach this irreversible action again after it has completed",
+                state.path
+            );
+            findings.warn(span, message).help(
+                "it would be skipped, and what comes before it repeated; put `retries` on the states that need them, or give it a `once`",
+            );
+            return;
+        }
+        goes_on |= state.next.is_some();
+    }
 }

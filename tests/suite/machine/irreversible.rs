@@ -18,6 +18,17 @@ super::cases! {
         "Crash",
     );
     retries_do_not_repeat_it(pay("retries: 2,"), "Signal(Timeout)");
+    what_it_has_set_outlasts_a_retry_around_it(
+        r#"outputs: ["numbers"], budget: (irreversible: 2), states: [State(name: "order", retries: 2, timeout: "1s", states: [
+            State(name: "begin", entry: [Set("numbers", "[]")]),
+            State(name: "each", for_each: ("item", "['a', 'b', 'a']"), once: "{{ item }}", entry: [
+                Read("number", Css("b")), Set("numbers", "numbers + [number]"),
+                Irreversible(Http(method: "POST", url: "https://a.test/pay")),
+            ]),
+            State(name: "confirm", expect: PageEvent("ok")),
+        ])]"#,
+        r#"Give("number", "1"), Give("number", "2"), Signal(Timeout), Signal(Timeout), Signal(PageEvent("ok"))"#,
+    );
     a_later_run_does_not_repeat_it(pay(""), r#"Signal(Appears(Text("Paid"))), NewRun"#, "NewRun");
     once_skips_it(pay(r#"once: "order 1","#), r#"Signal(Appears(Text("Paid"))), NewRun"#);
     it_waits_for_approval(pay(""), r#"Fault(Click, Unapproved), Resume, Signal(Appears(Text("Paid")))"#);
