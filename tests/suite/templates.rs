@@ -126,6 +126,7 @@ fn number_reads_what_is_clear_and_refuses_the_rest() {
         "$1,234.50": 1234.5, "Total: 12.00 USD": 12, "-$5": -5, "$-5": -5, "−3.5": -3.5, "($12.50)": -12.5, "12.50-": -12.5,
         "1 234": 1234, "1'234.5": 1234.5, "1,234,567": 1234567, "₹1,23,456": 123456, "$1,234": 1234, "0.125": 0.125,
         ".5": 0.5, "Rs.500": 500, "Inbox (3)": 3, "15%": 15, "007": 7, "Sub-total: 5": 5,
+        "$ (1,234.50)": -1234.5, "$(12)": -12, "(12.00) €": -12, "(12.00) USD": -12, "FAQ (3)": 3, "(3) FAQ": 3, "Total (net): 5.50 (EUR)": 5.5,
     });
     for (written, number) in clear.as_object().unwrap() {
         assert_eq!(&eval("v | number", written.as_str()).unwrap(), number, "{written}");
@@ -144,6 +145,8 @@ fn number_reads_what_is_clear_and_refuses_the_rest() {
         "5k",
         "$1.2 million",
         "INV-12",
+        "Balance: (12.00)",
+        "Total ($12)",
         "1½",
         "99999999999999999999",
     ] {

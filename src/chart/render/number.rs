@@ -11,6 +11,8 @@ const MODIFIERS: &str = "k m b t mm mn bn tn mio mrd md mil tsd thousand million
 /// Currencies in whose amounts a comma groups thousands.
 const COMMA_GROUPS: [&str; 8] = ["$", "US$", "£", "¥", "₹", "USD", "GBP", "JPY"];
 
+const SYMBOLS: [char; 8] = ['$', '€', '£', '¥', '₹', '₩', '₽', '₪'];
+
 /// The one number in a text. `decimal` is the decimal mark, if the author has named it; otherwise it is a
 /// point, and a number that would also make sense with a comma for that is refused.
 pub(in crate::chart) fn parse(text: &str, decimal: Option<char>) -> Result<Value, &'static str> {
@@ -54,7 +56,7 @@ pub(in crate::chart) fn parse(text: &str, decimal: Option<char>) -> Result<Value
         );
     }
 
-    let sign = if is_negative(before, after)? { "-" } else { "" };
+    let sign = if is_negative(before, !fraction.is_empty(), after)? { "-" } else { "" };
     let whole: String = whole.chars().filter(|&c| is_digit(c)).collect();
     let fraction = fraction.trim_end_matches('0');
     if fraction.is_empty() {
@@ -84,15 +86,25 @@ fn reads_both_ways(digits: &str) -> bool {
     matches!((marks.next(), marks.next()), (Some('.' | ','), None)) && is_well_grouped(digits)
 }
 
-fn is_negative(before: &str, after: &str) -> Result<bool, &'static str> {
+fn is_negative(before: &str, has_fraction: bool, after: &str) -> Result<bool, &'static str> {
     let in_doubt = Err("it is not clear whether it is negative; pick it out with `find`");
     let is_currency = |text: &str| {
         let text = text.trim();
         text.chars().count() <= 3 && !text.contains(|c: char| c.is_lowercase() || MINUS.contains(&c))
     };
-    // Accountants write a loss as "(12.00)" or "12.00-". But "Inbox (3)" is three, and "12,-" is twelve.
-    if let (Some(left), Some(right)) = (before.trim().strip_prefix('('), after.trim().strip_suffix(')')) {
-        return if is_currency(left) && is_currency(right) { Ok(true) } else { in_doubt };
+    let is_money =
+        |text: &str| text.contains(SYMBOLS) || text.split_whitespace().any(|it| COMMA_GROUPS.contains(&it));
+    // Accountants write a loss as "(12.00)", "$ (12.00)" or "12.00-". But "Inbox (3)" is three, "12,-" is twelve,
+    // and "Total ($12.00)" may be either.
+    if let (Some((label, left)), Some((right, rest))) = (before.rsplit_once('('), after.split_once(')'))
+        && !left.contains(')')
+    {
+        let is_bare = is_currency(left) && is_currency(right);
+        if [label, rest].iter().all(|text| text.trim().is_empty() || is_currency(text) && is_money(text)) {
+            return if is_bare { Ok(true) } else { in_doubt };
+        } else if is_bare && (has_fraction || is_money(left) || is_money(right)) {
+            return in_doubt;
+        }
     }
     if let Some(rest) = after.trim_start().strip_prefix(MINUS) {
         return if is_currency(rest) && !before.contains(MINUS) { Ok(true) } else { in_doubt };
