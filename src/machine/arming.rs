@@ -3,7 +3,7 @@
 //! A state's own signals, and a `Wait`'s, are armed as the latest page action before them is sent, or at
 //! entry if there is none. Those of handlers, sessions and enclosing states are kept armed on every tab.
 
-use super::script::Errand;
+use super::tasks::Errand;
 use super::tree::{NodeId, Phase, Role};
 use super::watch::{Purpose, Stimulus, Watch, needs_page};
 use super::{Arm, Effect, Job, Machine, Speed};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::arming::Armed;
 use super::ladder::backoff;
-use super::script::Question;
+use super::tasks::Question;
 use super::tree::{NodeId, Phase, Role};
 use super::watch::Purpose;
 use super::{Deed, Effect, Hold, Job, Machine, Note, Rung, Speed, Standing, Ticket, Time};

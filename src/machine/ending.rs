@@ -6,7 +6,7 @@ use smallvec::smallvec;
 
 use super::arming::Armed;
 use super::reentry::Cause;
-use super::script::Question;
+use super::tasks::Question;
 use super::tree::{NodeId, Phase, Role};
 use super::watch::Purpose;
 use super::{Effect, Ending, Hold, Job, Machine, Outcome, Speed, Time};

@@ -2,7 +2,7 @@
 
 use super::arming::Armed;
 use super::reentry::Cause;
-use super::script::Errand;
+use super::tasks::Errand;
 use super::tree::{NodeId, Phase, Role};
 use super::watch::Purpose;
 use super::{Job, Machine, Note, Outcome, Speed, Time};

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::reentry::Mark;
-use super::script::{Errand, Question};
+use super::tasks::{Errand, Question};
 use super::tree::NodeId;
 use super::watch::Stimulus;
 use super::{Effect, Job, Machine, Time};

@@ -12,7 +12,7 @@ use smallvec::smallvec;
 use super::arming::Armed;
 use super::ladder::backoff;
 use super::plans::{Known, Leg};
-use super::script::Errand;
+use super::tasks::Errand;
 use super::tree::{NodeId, Phase, Role};
 use super::watch::{Purpose, needs_page};
 use super::{Author, Inquiry, Job, Machine, Note, Outcome, Rung, Speed};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::arming::Wants;
-use super::script::Errand;
+use super::tasks::Errand;
 use super::tree::{NodeId, Role};
 use super::watch::Purpose;
 use super::{Machine, Note, Rung};

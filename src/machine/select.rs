@@ -1,8 +1,8 @@
 //! Choosing transitions, by the SCXML algorithm: the first enabled `On` of each innermost state or of its
 //! nearest ancestor, less those that conflict.
 
-use super::script::Question;
 use super::states::Arrival;
+use super::tasks::Question;
 use super::tree::{Node, NodeId, Nodes, Phase, Role};
 use super::watch::Purpose;
 use super::{Job, Machine, Note};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::arming::Armed;
-use super::script::Question;
+use super::tasks::Question;
 use super::tree::{Doom, NodeId, Phase, Role};
 use super::variables::Round;
 use super::watch::Purpose;
