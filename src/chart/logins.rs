@@ -96,15 +96,8 @@ fn login(chart: &Chart, mentions: &[Mentions], renew: &Steps, sessions: Vec<Stat
 
 /// Whether the main file may give one of these variables another value.
 fn sets_any(chart: &Chart, names: &BTreeSet<String>) -> bool {
-    fn any_in(steps: &[Step], names: &BTreeSet<String>) -> bool {
-        steps.iter().any(|step| match step.action.core() {
-            Action::Poll(steps, ..) => any_in(steps, names),
-            action => action.assigns().is_some_and(|name| names.contains(name)),
-        })
-    }
     let sets = |state: &State| {
-        let own = [&state.entry, &state.exit].into_iter().chain(state.on.iter().map(|on| &on.actions));
-        own.chain(state.handlers.iter().map(|it| &it.actions)).any(|steps| any_in(steps, names))
+        state.actions().filter_map(Action::assigns).any(|name| names.contains(name))
             || state.for_each.as_ref().is_some_and(|each| names.contains(&each.var))
     };
     chart.flows().iter().skip(1).flat_map(|flow| &flow.outputs).any(|name| names.contains(name))

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Problems;
 use super::limits::{DEFAULT_PLANNER_CALLS, DEFAULT_STEPS};
-use crate::model::{Expression, Guard, Pattern, Signal, Span, Steps, Template, Value};
+use crate::model::{Action, Expression, Guard, Pattern, Signal, Span, Steps, Template, Value};
 
 /// A workflow that is ready to run.
 #[derive(Debug)]
@@ -152,13 +152,13 @@ pub enum Goal {
     Fail(Template),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tab {
     New,
     Popup,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum History {
     Shallow,
     Deep,
@@ -179,7 +179,7 @@ pub struct Handler {
 }
 
 /// What becomes of the state that a [`Handler`] interrupted.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Then {
     #[default]
     Continue,
@@ -265,6 +265,25 @@ impl State {
         }
     }
 
+    /// Every action that is written in it, also inside another. Those of its children are left out.
+    pub(crate) fn actions(&self) -> impl Iterator<Item = &Action> {
+        let lists = [&self.entry, &self.exit]
+            .into_iter()
+            .chain(self.on.iter().map(|on| &on.actions))
+            .chain(self.handlers.iter().map(|handler| &handler.actions))
+            .chain(self.session.iter().map(|session| &session.renew))
+            .chain(self.verify.iter().map(|verify| &verify.actions));
+        let mut to_see: Vec<_> = lists.flat_map(|steps| steps.iter().map(|step| &step.action)).collect();
+        std::iter::from_fn(move || {
+            let action = to_see.pop()?;
+            to_see.extend(action.wrapped());
+            if let Action::Poll(steps, ..) | Action::Undoable(_, steps) = action {
+                to_see.extend(steps.iter().map(|step| &step.action));
+            }
+            Some(action)
+        })
+    }
+
     /// Whether its entry ends with an irreversible action.
     pub fn is_irreversible(&self) -> bool {
         self.entry.last().is_some_and(|step| step.action.is_irreversible())
@@ -284,7 +303,12 @@ impl State {
 
     /// Whether it can complete, as far as can be told without looking at its children.
     pub(crate) fn may_complete(&self) -> bool {
-        self.expect.is_some() || self.for_each.is_some() || !self.waits() && self.sure_goal().is_none()
+        self.expect.is_some() || self.for_each.is_some() || self.ends_by_itself()
+    }
+
+    /// Whether it neither waits nor is sure to be left by an `On`.
+    pub(crate) fn ends_by_itself(&self) -> bool {
+        !self.waits() && self.sure_goal().is_none()
     }
 
     /// Where it is sure to go, because an `On` has neither signal nor guard.

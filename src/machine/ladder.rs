@@ -46,9 +46,8 @@ impl Machine {
         page.mishap = page.trouble.take().or(page.mishap.take());
     }
 
-    /// Deals with the hitch of a node. Gives whether it did anything, which is always.
-    pub(super) fn climb_ladder(&mut self, id: NodeId) -> bool {
-        let Some(hitch) = self.tree[id].hitch.clone() else { return false };
+    /// Deals with the hitch of a node.
+    pub(super) fn climb_ladder(&mut self, id: NodeId, hitch: Hitch) {
         let is_outside = self
             .current_step(id)
             .is_some_and(|step| matches!(step.action.core(), Action::Http(_) | Action::Call(..)));
@@ -76,7 +75,6 @@ impl Machine {
                 self.epoch += u64::from(self.question.is_none());
             }
         }
-        true
     }
 
     fn recover(&mut self, tip: NodeId, trouble: Trouble) {

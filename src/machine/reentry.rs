@@ -10,7 +10,6 @@ use super::variables::{Round, Saved};
 use super::watch::Purpose;
 use super::{Hold, Machine, Note, Rung};
 use crate::chart::{Body, StateId};
-use crate::model::TabId;
 
 /// Why a state is entered again.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -312,7 +311,7 @@ impl Machine {
         self.tree[id].start.edited = false;
         let page = self.page_mut(id);
         page.writes.retain(|write| write.seq < seq && !write.is_refused());
-        page.opener = None::<TabId>;
+        page.opener = None;
     }
 }
 

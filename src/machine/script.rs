@@ -43,8 +43,11 @@ impl Machine {
             self.begin_exit(id);
             return true;
         }
-        if node.hitch.is_some() {
-            return speed == Speed::Slow && self.climb_ladder(id);
+        if let Some(hitch) = &node.hitch {
+            if speed == Speed::Slow {
+                self.climb_ladder(id, hitch.clone());
+            }
+            return speed == Speed::Slow;
         }
         if let Some(moved) = self.share_login(id, speed) {
             return moved;

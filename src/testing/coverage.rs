@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use super::trace;
-use crate::chart::{Body, Chart, Goal, State, StateId};
+use crate::chart::{Chart, StateId};
 use crate::machine::{Machine, Note, Rung};
 use crate::model::Span;
 
@@ -55,7 +55,10 @@ impl Coverage {
             }
             match &state.expect {
                 Some(cue) => add(Kind::Completion, cue.span, format!("expect {}", cue.signal)),
-                None if completes_by_itself(state) => add(Kind::Completion, state.span, "completion".into()),
+                // A state with children is left out: it completes when they have.
+                None if state.children().is_empty() && state.ends_by_itself() => {
+                    add(Kind::Completion, state.span, "completion".into())
+                }
                 None => {}
             }
             for (index, handler) in state.handlers.iter().enumerate() {
@@ -99,13 +102,6 @@ impl Coverage {
     pub fn is_complete(&self) -> bool {
         self.missed().next().is_none()
     }
-}
-
-/// A state with children is left out: it completes when they have.
-fn completes_by_itself(state: &State) -> bool {
-    let always_leaves =
-        state.on.iter().any(|on| on.signal.is_none() && on.guard.is_none() && !matches!(on.goal, Goal::Stay));
-    matches!(state.body, Body::Leaf) && !state.waits() && !always_leaves
 }
 
 impl FromIterator<Coverage> for Coverage {

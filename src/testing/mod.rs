@@ -54,7 +54,7 @@ pub use step::{Fault, Step};
 pub use walk::{Route, Walk};
 
 use crate::chart::Chart;
-use crate::machine::{Ending, Event, Time};
+use crate::machine::Ending;
 use crate::model::Value;
 use host::Host;
 use stubs::{Names, Stubs};
@@ -176,12 +176,6 @@ impl Simulation {
     #[track_caller]
     pub fn coverage(&mut self) -> Coverage {
         self.at_rest().coverage()
-    }
-
-    /// What the interpreter has been told in the latest run, as a journal would hold it.
-    #[track_caller]
-    pub fn events(&mut self) -> &[(Time, Event)] {
-        &self.at_rest().journal
     }
 
     /// The trace, without moving the run or checking anything.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::chart::{Chart, Edge, Goal, RenderError, Scope, StateId};
 use crate::machine::{Ending, Note};
-use crate::model::{Action, Expression, Gesture, Probe, Step, Value};
+use crate::model::{Action, Expression, Gesture, Probe, Value};
 
 #[derive(Clone)]
 pub(super) struct Trace {
@@ -24,20 +24,15 @@ pub(super) struct Trace {
 
 impl Trace {
     pub fn new(chart: Arc<Chart>) -> Self {
-        let mut variables = HashMap::new();
-        for (_, state) in chart.states() {
-            let lists = [&state.entry, &state.exit]
-                .into_iter()
-                .chain(state.on.iter().map(|on| &on.actions))
-                .chain(state.handlers.iter().map(|handler| &handler.actions))
-                .chain(state.session.iter().map(|session| &session.renew))
-                .chain(state.verify.iter().map(|verify| &verify.actions));
-            lists.for_each(|steps| collect_sets(steps, &mut variables));
-        }
+        let sets = chart.states().flat_map(|(_, state)| state.actions()).filter_map(|action| match action {
+            Action::Set(name, expression) => Some((address(expression), name.clone())),
+            _ => None,
+        });
+        let variables = Arc::new(sets.collect());
         Self {
             chart,
             text: String::new(),
-            variables: variables.into(),
+            variables,
             completed: BTreeSet::new(),
             rounds: BTreeMap::new(),
             elapsed: Duration::ZERO,
@@ -129,16 +124,6 @@ pub(super) fn ending(chart: &Chart, ending: &Ending, doubt: Option<StateId>) -> 
         (Ending::Failed { state, message, .. }, _) => format!("failed in {}: {message}", name(*state)),
         (Ending::Paused { state, hold, .. }, _) => format!("paused in {}: {hold}", name(*state)),
         (Ending::Undone { count }, _) => format!("undone: {count}"),
-    }
-}
-
-fn collect_sets(steps: &[Step], found: &mut HashMap<usize, String>) {
-    for action in steps.iter().flat_map(|step| step.action.layers()) {
-        match action {
-            Action::Set(name, expression) => _ = found.insert(address(expression), name.clone()),
-            Action::Poll(inner, ..) | Action::Undoable(_, inner) => collect_sets(inner, found),
-            _ => {}
-        }
     }
 }
 

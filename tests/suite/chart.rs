@@ -8,8 +8,6 @@ use rutter::chart::limits::{MAX_FILE_BYTES, MAX_RUN_DEPTH};
 use rutter::chart::{Chart, Problems};
 use rutter::model::Value;
 
-const REFERENCE: &str = include_str!("../../docs/language.md");
-
 fn load(source: &str) -> Result<Chart, Problems> {
     Chart::load("flow.ron", |_| Ok(source.to_owned()))
 }
@@ -37,16 +35,6 @@ fn bad_workflows_are_explained() {
         insta::with_settings!({ snapshot_path => &folder, prepend_module_to_snapshot => false, omit_expression => true }, {
             insta::assert_snapshot!(file.file_stem().unwrap().to_str().unwrap(), format!("{problems:?}"));
         });
-    }
-}
-
-#[test]
-fn the_workflows_of_the_reference_are_faultless() {
-    let examples: Vec<_> =
-        REFERENCE.split("```ron\n").skip(1).filter_map(|it| it.split("```").next()).collect();
-    assert!(!examples.is_empty());
-    for example in examples {
-        assert_eq!(format!("{:?}", load(example).unwrap().warnings()), "");
     }
 }
 
@@ -213,7 +201,7 @@ proptest! {
 
     #[test]
     fn a_damaged_file_never_panics(at: prop::sample::Index, cut in 0..12_usize, patch in r##"[\[\](){},:"'#/*é\n a0]{0,3}"##) {
-        let example = REFERENCE.split("```ron\n").nth(1).and_then(|it| it.split("```").next()).unwrap();
+        let [_, _, example] = crate::docs::blocks(include_str!("../../docs/language.md"))[0];
         let mut chars: Vec<_> = example.chars().collect();
         let at = at.index(chars.len() - cut);
         chars.splice(at..at + cut, patch.chars());

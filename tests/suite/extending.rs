@@ -90,10 +90,12 @@ impl Bench {
         Runner::new(Settings { home: self.project.path(".rutter"), ..settings })
     }
 
+    fn inputs(&self) -> Inputs {
+        Inputs::from([("site".into(), self.site.url.as_str().into()), ("token".into(), TOKEN.into())])
+    }
+
     async fn run(&self, source: &str, settings: Settings) -> Report {
-        let inputs =
-            Inputs::from([("site".into(), self.site.url.as_str().into()), ("token".into(), TOKEN.into())]);
-        self.runner(settings).run(load(source).unwrap(), inputs).await.unwrap()
+        self.runner(settings).run(load(source).unwrap(), self.inputs()).await.unwrap()
     }
 
     async fn resume(&self, settings: Settings, resume: Resume) -> Report {
@@ -251,13 +253,23 @@ async fn verify_does_not_clear_a_function_that_is_still_at_work() {
         })
         .route("/list", move |hit| {
             looked.add_permits(1);
-            crate::site::html(if hit.count > 2 { "<h1>List</h1>Paid" } else { "<h1>List</h1>" })
+            crate::site::html(if hit.count > 2 { "Paid" } else { "Nothing" })
         });
     let bench = Bench::new(site.start().await);
-    let verify = r#"timeout: "4s", verify: (
-        actions: [Goto("{{ site }}/list")], done: Visible(Text("Paid")), not_done: Visible(Heading("List")),
-    ), entry:"#;
-    assert_ended(&bench.run(&source(&PAY.replace("entry:", verify)), approving()).await, Status::Done, "");
+    // Only the call has the short timeout, and it is meant to run out.
+    let verify = r#"timeout: "50ms",
+        verify: (actions: [Run("look.ron")], done: Raised("paid"), not_done: Raised("unpaid")), entry:"#;
+    let look = r#"Workflow(name: "look", inputs: { "site": Url }, timeout: "2m", states: [State(name: "list",
+        entry: [Http(url: "{{ site }}/list", into: "list")], on: [
+            On(guard: Expr("'Paid' in list.text"), actions: [Raise("paid")]), On(actions: [Raise("unpaid")]),
+        ])])"#;
+    let main = source(&PAY.replace("entry:", verify));
+    let chart =
+        Chart::load("flow.ron", |file| Ok(if file == "look.ron" { look.into() } else { main.clone() }));
+    let report = bench.runner(approving()).run(chart.unwrap(), bench.inputs()).await.unwrap();
+    assert_ended(&report, Status::Done, "");
+    assert_eq!(bench.site.hits("/list").len(), 3);
+    bench.site.await_hits("POST /in", 1).await;
     assert_eq!(bench.received().len(), 1);
 }
 

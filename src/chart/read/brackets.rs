@@ -92,6 +92,7 @@ fn block_comment(rest: &[u8]) -> usize {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -112,6 +113,8 @@ mod tests {
     const BLANKS: &[&str] = &["", " ", "\n\u{2028}", "// \" ,]\n", "/* ' /* ] */ , */"];
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
         #[test]
         fn cuts_where_ron_does(
             parts in prop::collection::vec(

@@ -49,8 +49,7 @@ impl<'a> Reader<'a> {
         if let (Some(history), Body::Leaf) = (fields.get("history"), &state.body) {
             self.error(history, "`history` remembers a child, and this state has none");
         }
-        if let Some(goal) =
-            state.entry.last().filter(|step| matches!(step.action, crate::model::Action::Goal(_)))
+        if let Some(goal) = state.entry.last().filter(|step| matches!(step.action, Action::Goal(_)))
             && (state.expect.is_none() || !state.children().is_empty())
         {
             self.findings
