@@ -41,8 +41,6 @@ pub(super) struct Stage {
     pub holding: Mutex<Holding>,
     notify: mpsc::UnboundedSender<Notice>,
     pub http: HttpClient,
-    /// Whether any template asks for the page's title, which costs a round trip.
-    pub reads_title: bool,
     context: tokio::sync::Mutex<Option<(Browser, Context)>>,
     tabs: Mutex<BTreeMap<TabId, Tab>>,
     /// As of the latest checkpoint.
@@ -93,7 +91,6 @@ impl Stage {
             serde_json::from_value(storage)
                 .map_err(|error| Error::Usage(format!("the saved cookies are damaged: {error}")))
         });
-        let mentions_title = |source: &str| source.contains("page.title") || source.contains("page[");
         // An attached browser has one set of cookies for all, and they are not ours to change.
         let crew = crew.filter(|_| setup.settings.browser.attach.is_none());
         let (storage, holding) = match storage.transpose()? {
@@ -119,7 +116,6 @@ impl Stage {
             booth: booth.into(),
             blank: Mutex::default(),
             holding: holding.into(),
-            reads_title: setup.chart.flows().iter().any(|flow| mentions_title(&flow.source)),
             storage: storage.into(),
             browser,
             notify,

@@ -99,8 +99,12 @@ impl Work {
     async fn do_job(&mut self) -> Result<Outcome, Outcome> {
         let (desk, task) = (self.desk.clone(), self.task.clone());
         let context = &task.context;
-        if let Some(tab) = desk.stage.tab(context.tab).filter(|_| desk.stage.reads_title) {
-            self.title = tab.title().await.unwrap_or_default();
+        if let Some(tab) = desk.stage.tab(context.tab).filter(|_| task.reads_title()) {
+            self.title = match tab.title().await {
+                // The evidence of a failure is worth keeping without it.
+                Err(_) if matches!(task.job, Job::Diagnose(_)) => String::new(),
+                title => title?,
+            };
         }
         if let Some(value) = desk.setup.vault.compute(&desk.setup.chart, &task, self.place()) {
             return Ok(Outcome::Value(value?));

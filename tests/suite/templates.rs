@@ -55,7 +55,7 @@ fn templates_have_the_whole_of_minijinja() {
     let source = "{% macro m(x) %}<{{ x }}>{% endmacro %}{% set all %}{% for x in v if x > 1 %}{{ m(x) }}{% endfor %}\
         {% endset %}{{ all | length }} {{ all }} {% filter upper %}{{ page.title }}{% endfilter %} {{ 1 if false }}{{ true }}{{ none }}\n";
     assert_eq!(text(source, [1, 2, 3]).unwrap(), "6 <2><3> HERE true\n");
-    assert_eq!(Vec::from_iter(template(source).variables()), ["page", "v"]);
+    assert_eq!(Vec::from_iter(template(source).variables()), ["page", "page.title", "v"]);
     assert_eq!(
         eval("[1 < 2 <= 2, 3 > 2 > 2, 1 < 2 < 1, 'a' < 'b', 2 >= 2.0]", 0).unwrap(),
         json!([true, false, false, true, true])
@@ -285,4 +285,15 @@ proptest! {
         prop_assert!(row[0] == v || row[0] == "'".to_owned() + &v);
         prop_assert!(!row[0].trim_start().starts_with(['=', '+', '-', '@']) || v.replace(',', "").parse::<f64>().is_ok());
     }
+}
+
+#[tokio::test]
+async fn the_title_is_there_however_it_is_asked_for_and_after_a_pause() {
+    let site = crate::site::Site::new().page("/", "<title>Harbour</title>").start().await;
+    let states = r#"State(name: "open", entry: [Goto("{{ site }}/"), Set("all", "page")]),
+        State(name: "note", entry: [Ask("file", "Where?"), WriteFile("{{ file }}", "{{ all['title'] }} {{ page | attr('title') }}")])"#;
+    let project = crate::command::Project::new(&site, states);
+    project.run("").await.paused("Where?");
+    project.resume("-i file=title.txt").await.done();
+    assert_eq!(std::fs::read_to_string(project.path("title.txt")).unwrap(), "Harbour Harbour");
 }

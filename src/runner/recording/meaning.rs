@@ -6,7 +6,7 @@ use regex::{Captures, Regex};
 use serde_json::json;
 
 use super::places::{Places, awaited};
-use crate::chart::{Chart, RenderError, Scope, StateId};
+use crate::chart::{Chart, PAGE_TITLE, RenderError, Scope, StateId};
 use crate::machine::{Arm, Deed, Effect, Ending, Job, Machine, Note, Outcome, Task};
 use crate::model::{Action, Guard, Hitch, Signal, Span, Step, Template, Value, Vars};
 use crate::runner::playback::told;
@@ -213,7 +213,7 @@ impl Interpreter {
                 let result = value
                     .as_ref()
                     .map_or_else(|hitch| format!("an error: {hitch}"), |it| json!(it).to_string());
-                let source = if is_blind(&written, reads, vars) { written.as_str() } else { "" };
+                let source = if is_blind(reads, vars) { written.as_str() } else { "" };
                 let outcome = value.map_or_else(Outcome::Hitch, Outcome::Value);
                 (
                     format!("{written} gives {result}"),
@@ -284,7 +284,7 @@ impl Interpreter {
     fn verdict(&self, guard: &Guard, task: &Task, machine: &Machine) -> Result<Result<bool, Hitch>, String> {
         let (vars, url) = (&task.context.vars, machine.url(task.context.tab));
         match guard {
-            Guard::Expr(it) if is_blind(&it.0, it.variables(), vars) => Err(it.to_string()),
+            Guard::Expr(it) if is_blind(it.variables(), vars) => Err(it.to_string()),
             Guard::Expr(it) => Ok(self.render(vars, url, |scope| scope.truth(it))),
             Guard::In(name) => {
                 let state = self.chart.find(task.context.state, name);
@@ -316,9 +316,9 @@ impl Interpreter {
 }
 
 /// Whether it reads what the journal does not have: a secret, or the page's title.
-fn is_blind(source: &str, reads: impl IntoIterator<Item = String>, vars: &Vars) -> bool {
+fn is_blind(reads: impl IntoIterator<Item = String>, vars: &Vars) -> bool {
     reads.into_iter().any(|name| match vars.get(&name) {
         Some(value) => Value::as_str(value).is_some_and(|text| text.contains("[secret ")),
-        None => name == "page" && source.contains("title"),
+        None => name == PAGE_TITLE && !vars.contains_key("page"),
     })
 }
