@@ -61,13 +61,13 @@ pub enum Event {
         tab: TabId,
         answer: Answer,
     },
-    /// The site asked for a pause. `foreign` if the run may not need that request: a third party's, or the page's own.
+    /// The site asked for a pause. `incidental` if the run may not need that request: a third party's, or the page's own.
     Limited {
         tab: TabId,
         url: String,
         #[serde(with = "humantime_serde")]
         wait: Option<Duration>,
-        foreign: bool,
+        incidental: bool,
     },
     /// A request got no answer.
     Unreachable {

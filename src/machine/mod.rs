@@ -194,9 +194,9 @@ impl Machine {
                 self.with_page(tab, |page| page.wrote(seq, id, method, url));
             }
             Event::Answered { tab, answer } => self.with_page(tab, |page| page.answered(answer)),
-            Event::Limited { tab, url, wait, foreign } => {
+            Event::Limited { tab, url, wait, incidental } => {
                 let until = self.now.saturating_add(wait.unwrap_or_default());
-                self.with_page(tab, |page| page.limited(url, until, foreign));
+                self.with_page(tab, |page| page.limited(url, until, incidental));
             }
             Event::Unreachable { tab, error } => {
                 self.with_page(tab, |page| page.mishap = Some(Trouble::Unreachable(error)));

@@ -145,8 +145,8 @@ impl Page {
         }
     }
 
-    pub fn limited(&mut self, url: String, until: Time, foreign: bool) {
-        let slot = if foreign { &mut self.mishap } else { &mut self.trouble };
+    pub fn limited(&mut self, url: String, until: Time, incidental: bool) {
+        let slot = if incidental { &mut self.mishap } else { &mut self.trouble };
         match slot {
             Some(Trouble::Limited { until: known, .. }) => *known = until.max(*known),
             Some(Trouble::Crashed) => {}

@@ -80,11 +80,11 @@ impl Driver {
             }
             Notice::Limited { tab, url, retry_after: header, date, awaited } => {
                 let wait = header.and_then(|header| retry_after(&header, date.as_deref()));
-                let foreign = !awaited || self.is_foreign(tab, &url);
-                self.hold_tenant(wait.filter(|_| !foreign));
+                let incidental = !awaited || self.is_foreign(tab, &url);
+                self.hold_tenant(wait.filter(|_| !incidental));
                 let url = vault.mask(&url);
                 self.keep_response(format!("too many requests {url}"));
-                Event::Limited { tab, url, wait, foreign }
+                Event::Limited { tab, url, wait, incidental }
             }
             // A list whose rows could not be had proves nothing by being empty. "Not found" is an answer.
             Notice::Erred { tab, url, status } => {

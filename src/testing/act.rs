@@ -191,7 +191,7 @@ impl Simulation {
             }
         } else if status == Some(429) {
             let wait = if let Some(&Fault::RateLimit(wait)) = fault { Some(wait) } else { None };
-            host.tell(Event::Limited { tab, url: url.clone(), wait, foreign: false });
+            host.tell(Event::Limited { tab, url: url.clone(), wait, incidental: false });
         }
         if loads {
             host.navigate(tab, &url, false);

@@ -308,7 +308,7 @@ impl World {
                 match status {
                     None => self.host.tell(Event::Unreachable { tab, error: "the connection closed".into() }),
                     Some(429) => {
-                        self.host.tell(Event::Limited { tab, url: url.clone(), wait, foreign: false })
+                        self.host.tell(Event::Limited { tab, url: url.clone(), wait, incidental: false })
                     }
                     Some(_) => {}
                 }

@@ -124,7 +124,7 @@ impl Host {
                 }
             }
             62..64 => {
-                Event::Limited { tab, url, wait: Some(Duration::from_secs(1)), foreign: self.dice.bool() }
+                Event::Limited { tab, url, wait: Some(Duration::from_secs(1)), incidental: self.dice.bool() }
             }
             64 => Event::Unreachable { tab, error: "gone".into() },
             65..67 => Event::Crashed { tab: self.dice.bool().then_some(tab) },
