@@ -1,10 +1,14 @@
 //! What the many runs of a batch or a worker share, so that each costs little: logins, and used tabs.
 
+use std::sync::Arc;
+
 use futures::future::join_all;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
+use super::driver::Setup;
 use super::logins::Keyring;
+use super::sharing::Room;
 use crate::browser::{Browser, Context, Notice, Tab};
 
 /// How many booths may stand empty.
@@ -34,6 +38,11 @@ pub(super) struct Booth {
 impl Crew {
     pub fn new(shares_logins: bool) -> Self {
         Self { shares_logins, keyring: Keyring::default(), spare: Mutex::default() }
+    }
+
+    /// Where a run meets the others that have its login, if it shares one.
+    pub(super) fn room(&self, setup: &Setup) -> Option<Arc<Room>> {
+        (self.shares_logins && !setup.chart.logins.is_empty()).then(|| self.keyring.room(setup))
     }
 
     pub(super) fn take(&self, account: &str) -> Option<(Booth, mpsc::UnboundedReceiver<Notice>)> {

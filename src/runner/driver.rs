@@ -22,6 +22,7 @@ use super::gate::{Call, Knock};
 use super::lifecycle::{Lifecycle, State, Turn};
 use super::manifest::{self, Manifest};
 use super::render::Vault;
+use super::sharing::Stay;
 use super::stage::{SharedBrowser, Stage};
 use super::wire::Traffic;
 use super::work::{Finished, Work};
@@ -45,10 +46,8 @@ pub(super) struct Setup {
     pub paths: Paths,
     pub approved: Vec<StateId>,
     pub vault: Vault,
-    /// Masked. `None` if the run is being resumed.
-    pub inputs: Option<Arc<Vars>>,
-    /// A digest of whose account it is for.
-    pub account: String,
+    /// Masked. They are known only once the vault is there, and a stored run has been replayed.
+    pub inputs: Arc<Vars>,
     /// Answers to `Ask`, given with `resume`. Each is used once.
     pub answers: Mutex<BTreeMap<String, Value>>,
     /// The codes of what a person has allowed a plan with `resume`, and whether each has been used.
@@ -62,6 +61,8 @@ pub(super) struct Desk {
     pub run: RunDir,
     pub store: Arc<dyn Store>,
     pub stage: Stage,
+    /// If it shares its login with other runs.
+    pub stay: Option<Mutex<Stay>>,
     pub memory: Mutex<super::counsel::Memory>,
     pub calls: mpsc::UnboundedSender<Call>,
 }
@@ -116,8 +117,7 @@ impl Setup {
         Ok(Self {
             origins: Origins::new(manifest.origins.iter().map(String::as_str))?,
             vault: Vault::new(&chart, inputs, &manifest.nonce),
-            inputs: None,
-            account: format!("{} at {}", super::account(&chart, inputs), manifest.tenant),
+            inputs: Arc::default(),
             answers: Default::default(),
             permits: Default::default(),
             chart,
@@ -134,7 +134,8 @@ impl Setup {
 }
 
 impl Driver {
-    pub fn new(
+    /// Waits until other runs with the same login let this one begin.
+    pub async fn new(
         setup: Setup,
         home: Home,
         mut seat: Seat,
@@ -143,8 +144,14 @@ impl Driver {
     ) -> Result<Self, Error> {
         let (store, run) = (seat.store(&home, &setup.manifest.tenant)?, seat.run);
         run.save(manifest::NAME, &setup.manifest)?;
+        // An attached browser has one set of cookies for all, and they are not ours to change.
+        let crew = seat.crew.filter(|_| setup.settings.browser.attach.is_none());
+        let stay = match crew.as_ref().and_then(|crew| crew.room(&setup)) {
+            Some(room) => Some(room.enter().await.into()),
+            None => None,
+        };
         let (call, calls) = mpsc::unbounded_channel();
-        let (stage, notices) = Stage::new(&setup, &home, &run, browser, seat.crew)?;
+        let (stage, notices) = Stage::new(&setup, &home, &run, browser, crew)?;
         let age = SystemTime::now().duration_since(setup.manifest.began).unwrap_or_default();
         let journal = run.journal()?;
         Ok(Self {
@@ -152,7 +159,16 @@ impl Driver {
             flood: Flood::new(journal.size()),
             journal,
             epoch: (Instant::now(), age.max(machine.now())),
-            desk: Arc::new(Desk { memory: Default::default(), store, setup, home, run, stage, calls: call }),
+            desk: Arc::new(Desk {
+                memory: Default::default(),
+                store,
+                setup,
+                home,
+                run,
+                stage,
+                stay,
+                calls: call,
+            }),
             machine,
             traffic: Traffic::default(),
             sent: Default::default(),
@@ -299,6 +315,9 @@ impl Driver {
             Effect::Settle { deed, happened } => self.settle(&deed, happened),
             Effect::Note { state, note } => {
                 self.shelve(&note);
+                if let (Note::Recovery { .. }, Some(stay)) = (&note, &self.desk.stay) {
+                    stay.lock().recovers();
+                }
                 self.turns.extend(match &note {
                     Note::Completed => Some(Turn::StateCompleted),
                     Note::Recovery { rung: Rung::Backoff { wait, shared, .. } } => {
@@ -424,7 +443,8 @@ impl Driver {
         self.tasks = Default::default();
         let notices = std::mem::replace(&mut self.notices, mpsc::unbounded_channel().1);
         let is_done = matches!(self.machine.ending(), Some(Ending::Done { .. }));
-        self.desk.leave_stage(notices, is_done).await;
+        let parting = self.part_with_login(is_done);
+        self.desk.leave_stage(notices, is_done, parting).await;
     }
 
     fn conclude(mut self) -> Result<Report, Error> {

@@ -1,6 +1,6 @@
 //! The one place that every action passes on its way out, once its target is ready.
 //!
-//! The checks that may take time (the tenant's pace, a person, a guard) run in the action's task. The last
+//! The checks that may take time (the tenant's pace, other runs, a person, a guard) run in the action's task. The last
 //! word is the driver's, which alone knows whether the machine has called the action off meanwhile.
 
 use std::time::SystemTime;
@@ -9,6 +9,7 @@ use tokio::sync::oneshot;
 
 use super::driver::Driver;
 use super::lifecycle::Turn;
+use super::sharing::CLASH;
 use super::wire::Cause;
 use super::work::Work;
 use super::{Person, Record};
@@ -44,6 +45,11 @@ impl Work {
         }
         self.keep_pace().await?;
         self.vet(aim).await?;
+        if let Some(room) =
+            desk.stay.as_ref().filter(|_| self.precedence.is_none()).map(|it| it.lock().room())
+        {
+            self.precedence = self.unless_cancelled(room.step_up(&task)).await?;
+        }
         if let Job::Act { step, deed: Some(deed), .. } = &task.job {
             let action = self.describe(&step.action.core().to_string(), aim);
             if desk.setup.settings.dry_run {
@@ -173,6 +179,12 @@ impl Driver {
         let active =
             self.active.get(&ticket).filter(|active| !active.cancel.is_cancelled()).ok_or(cancelled)?;
         let (task, claimed) = (active.task.clone(), active.claimed);
+        let is_aside = task.context.renewing
+            || self.machine.is_verifying(ticket)
+            || self.desk.stage.holding.lock().is_logging_in();
+        if self.desk.stay.as_ref().is_some_and(|stay| !stay.lock().acts(&task, is_aside)) {
+            return Err(Hitch::Failed(CLASH.into()).into());
+        }
         if let Job::Act { deed: Some(deed), .. } = &task.job
             && !claimed
         {

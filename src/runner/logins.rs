@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use indexmap::IndexMap;
@@ -10,12 +11,13 @@ use serde_json::json;
 use tokio::sync::OwnedMutexGuard;
 
 use super::driver::Setup;
-use super::manifest::fingerprint;
+use super::manifest::{Manifest, fingerprint};
+use super::sharing::Room;
 use super::work::Work;
 use crate::browser::Storage;
 use crate::chart::{Chart, InputKind};
 use crate::machine::{Outcome, RENEW_AFTER};
-use crate::model::Vars;
+use crate::model::{Value, Vars};
 
 /// How many logins are kept. The one that has gone unused the longest makes way.
 const KEPT: usize = 256;
@@ -28,6 +30,7 @@ pub(super) struct Keyring(Mutex<IndexMap<String, Arc<Slot>>>);
 struct Slot {
     turn: Arc<tokio::sync::Mutex<()>>,
     latest: Mutex<Option<Arc<Login>>>,
+    room: Arc<Room>,
 }
 
 struct Login {
@@ -37,13 +40,15 @@ struct Login {
     landing: Option<String>,
     /// Whether nothing was done on the site before it, so that a run may as well begin with it.
     is_first: bool,
+    /// Whether a run has left unfinished work in its session.
+    is_taken: AtomicBool,
 }
 
 /// What one run has to do with the keyring.
 #[derive(Default)]
 pub(super) struct Holding {
-    /// The login that it took over, or made.
-    login: Option<Arc<Login>>,
+    /// The logins that it took over or made, the latest last.
+    logins: Vec<Arc<Login>>,
     /// Whether its cookies may hold more than a login, since it has written or logged in.
     pub has_past: bool,
     turn: Option<Turn>,
@@ -71,15 +76,24 @@ pub(crate) fn account(chart: &Chart, inputs: &Vars) -> String {
 impl Keyring {
     /// `vars` has the secrets in the clear.
     fn slot(&self, setup: &Setup, login: usize, vars: &Vars) -> Arc<Slot> {
-        let (manifest, reads) = (&setup.manifest, &setup.chart.logins[login].reads);
-        let read: Vec<_> = reads.iter().map(|name| vars.get(name)).collect();
-        let key = fingerprint(json!([
-            manifest.files,
+        self.slot_for(
+            setup,
             login,
-            manifest.tenant,
-            BTreeSet::from_iter(&manifest.origins),
-            read
-        ]));
+            setup.chart.logins[login].reads.iter().map(|name| vars.get(name)).collect(),
+        )
+    }
+
+    /// One for all runs that may come to share a login, as far as their inputs tell.
+    pub fn room(&self, setup: &Setup) -> Arc<Room> {
+        let (logins, vars) = (&setup.chart.logins, setup.vault.reveal(&setup.inputs));
+        let tells = |name: &&String| logins.iter().all(|it| it.is_fixed && it.reads.contains(*name));
+        let read = logins[0].reads.iter().filter(tells).map(|name| vars.get(name));
+        self.slot_for(setup, 0, read.collect()).room.clone()
+    }
+
+    fn slot_for(&self, setup: &Setup, login: usize, read: Vec<Option<&Value>>) -> Arc<Slot> {
+        let Manifest { files, tenant, origins, .. } = &setup.manifest;
+        let key = fingerprint(json!([files, login, tenant, BTreeSet::from_iter(origins), read]));
         let mut slots = self.0.lock();
         let slot = slots.shift_remove(&key).unwrap_or_default();
         if slots.len() == KEPT {
@@ -88,19 +102,37 @@ impl Keyring {
         slots.entry(key).or_insert(slot).clone()
     }
 
-    /// What a new run begins with, if its workflow logs in only when the site asks it to.
+    /// What a run with no cookies begins with, if its workflow logs in only when the site asks it to.
     pub fn opening(&self, setup: &Setup) -> Option<(Storage, Holding)> {
         let [way] = setup.chart.logins.as_slice() else { return None };
-        let vars = setup.inputs.as_ref().filter(|_| way.is_fixed && way.states.is_empty())?;
+        let vars = Some(&setup.inputs).filter(|_| way.is_fixed && way.states.is_empty())?;
         let login =
             self.slot(setup, 0, &setup.vault.reveal(vars)).fresh(setup, 0).filter(|it| it.is_first)?;
-        Some((login.storage.clone(), Holding { login: Some(login), ..Holding::default() }))
+        Some((login.storage.clone(), Holding { logins: vec![login], ..Holding::default() }))
     }
 }
 
 impl Holding {
+    pub fn is_logging_in(&self) -> bool {
+        self.turn.is_some()
+    }
+
     pub fn end_turn(&mut self) {
         self.turn = None;
+    }
+
+    fn hold(&mut self, login: Arc<Login>) {
+        self.logins.push(login);
+        (self.has_past, self.turn) = (true, None);
+    }
+
+    /// No other run gets this one's logins from now on.
+    pub fn keep_logins(&self) {
+        self.logins.iter().for_each(|login| login.is_taken.store(true, Ordering::Relaxed));
+    }
+
+    pub fn without_logins(&self, storage: Storage) -> Storage {
+        self.logins.iter().map(|login| &login.storage).fold(storage, Storage::without)
     }
 }
 
@@ -111,6 +143,7 @@ impl Slot {
         self.latest
             .lock()
             .clone()
+            .filter(|it| !it.is_taken.load(Ordering::Relaxed))
             .filter(|it| lifetime.is_none_or(|life| it.made.elapsed() < life.mul_f64(RENEW_AFTER)))
     }
 }
@@ -126,7 +159,7 @@ impl Work {
         let (held, has_past) = {
             let mut holding = desk.stage.holding.lock();
             holding.end_turn();
-            (holding.login.clone(), holding.has_past)
+            (holding.logins.last().cloned(), holding.has_past)
         };
         // A run that has to log in by itself has nothing to wait for.
         let guard =
@@ -139,7 +172,7 @@ impl Work {
             drop(guard);
             desk.add_storage(&login.storage).await?;
             let landing = desk.setup.vault.mask(login.landing.as_deref().unwrap_or_default());
-            *desk.stage.holding.lock() = Holding { login: Some(login), has_past: true, turn: None };
+            desk.stage.holding.lock().hold(login);
             return Ok(Outcome::Value(landing.into()));
         }
         let mut own = Storage::default();
@@ -162,9 +195,9 @@ impl Work {
         let mut latest = turn.slot.latest.lock();
         let landing = here.or_else(|| latest.as_ref()?.landing.clone());
         let is_first = turn.is_first || latest.as_ref().is_some_and(|login| login.is_first);
-        let login =
-            latest.insert(Arc::new(Login { storage, made: Instant::now(), landing, is_first })).clone();
-        *desk.stage.holding.lock() = Holding { login: Some(login), has_past: true, turn: None };
+        let login = Login { storage, made: Instant::now(), landing, is_first, is_taken: false.into() };
+        let login = latest.insert(login.into()).clone();
+        desk.stage.holding.lock().hold(login);
         Ok(Outcome::Done)
     }
 }

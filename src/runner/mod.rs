@@ -23,6 +23,7 @@ mod render;
 mod report;
 mod resume;
 mod seat;
+mod sharing;
 mod stage;
 mod wire;
 mod work;
@@ -54,7 +55,7 @@ use crate::browser;
 use crate::chart::{Chart, InputErrors, Problems};
 use crate::machine::Machine;
 pub use crate::machine::{Event, Note, Rung};
-use crate::model::Value;
+use crate::model::{Value, Vars};
 use crate::planner::{DEFAULT_OUTLINE_TOKENS, OpenAi, Planner};
 use crate::safety::Refusal;
 use crate::store::{self, Home};
@@ -203,9 +204,9 @@ impl Runner {
             self.browser.get(&self.settings.browser).await?;
         }
         let seat = seat.map_or_else(|| home.create_run().map(Seat::new), Ok)?;
-        setup.inputs = Some(setup.masked(&vars).into());
-        let start = Event::Start { vars: setup.masked(&vars), seed: fastrand::u64(..1 << 48) };
-        Driver::new(setup, home, seat, Machine::new(chart), self.browser.clone())?.drive(start).await
+        setup.inputs = setup.masked(&vars).into();
+        let start = Event::Start { vars: Vars::clone(&setup.inputs), seed: fastrand::u64(..1 << 48) };
+        Driver::new(setup, home, seat, Machine::new(chart), self.browser.clone()).await?.drive(start).await
     }
 
     pub(crate) fn settings(&self) -> &Settings {

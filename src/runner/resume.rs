@@ -76,7 +76,7 @@ impl Runner {
         if setup.chart.uses_page() && !is_over {
             self.browser.get(&setup.settings.browser).await?;
         }
-        Driver::new(setup, home, seat, machine, self.browser.clone())?.drive(event).await
+        Driver::new(setup, home, seat, machine, self.browser.clone()).await?.drive(event).await
     }
 
     fn replay(&self, resume: &Resume, seat: Option<Seat>) -> Result<Replayed, Error> {
@@ -98,7 +98,7 @@ impl Runner {
         let chart = Arc::new(manifest.chart()?);
         let settings = self.settings_for(&mut manifest)?;
         let (secrets, others) = split_secrets(&chart, resume.inputs.clone())?;
-        let setup = Setup::new(chart.clone(), manifest, &secrets, settings)?;
+        let mut setup = Setup::new(chart.clone(), manifest, &secrets, settings)?;
 
         let mut playback = Playback::new(chart.clone());
         let (mut inputs, mut consults, mut blocked_by) = (None, BTreeMap::new(), None);
@@ -138,6 +138,7 @@ impl Runner {
         }
         let (inputs, machine) = (inputs.ok_or_else(unborn)?, playback.machine);
         *setup.answers.lock() = answers(&machine, &inputs, others)?;
+        setup.inputs = inputs.into();
         Ok(Replayed { setup, home, seat, machine, blocked_by })
     }
 

@@ -15,6 +15,7 @@ use super::crew::{Booth, Crew};
 use super::driver::{Desk, Setup};
 use super::gate::Call;
 use super::logins::Holding;
+use super::sharing::Parting;
 use super::work::failed;
 use crate::browser::{self, Browser, Context, HttpClient, Notice, Options, Storage, Tab};
 use crate::model::{Hitch, TabId};
@@ -91,13 +92,11 @@ impl Stage {
             serde_json::from_value(storage)
                 .map_err(|error| Error::Usage(format!("the saved cookies are damaged: {error}")))
         });
-        // An attached browser has one set of cookies for all, and they are not ours to change.
-        let crew = crew.filter(|_| setup.settings.browser.attach.is_none());
         let (storage, holding) = match storage.transpose()? {
             Some(storage) => (storage, Holding::default()),
             None => crew.as_ref().and_then(|crew| crew.keyring.opening(setup)).unwrap_or_default(),
         };
-        let (booth, notify, notices) = match crew.as_ref().and_then(|crew| crew.take(&setup.account)) {
+        let (booth, notify, notices) = match crew.as_ref().and_then(|crew| crew.take(&setup.account())) {
             Some((booth, notices)) => {
                 let notify = booth.notify.clone();
                 (Some(booth), notify, notices)
@@ -156,6 +155,14 @@ impl Stage {
 }
 
 impl Setup {
+    fn account(&self) -> String {
+        format!(
+            "{} at {}",
+            super::account(&self.chart, &self.vault.reveal(&self.inputs)),
+            self.manifest.tenant
+        )
+    }
+
     /// A login saved for one tenant is never another's.
     fn login_name(&self) -> Option<String> {
         Some(format!("{} at {}", self.manifest.login.as_ref()?, self.manifest.tenant))
@@ -243,7 +250,13 @@ impl Desk {
     pub async fn checkpoint(&self) {
         let _turn = self.stage.saving.lock().await;
         let Ok(storage) = self.storage_now().await else { return self.stage.touch() };
-        let Some(storage) = storage.filter(|storage| *self.stage.storage.lock() != *storage) else { return };
+        storage.into_iter().for_each(|storage| self.save_storage(storage));
+    }
+
+    fn save_storage(&self, storage: Storage) {
+        if *self.stage.storage.lock() == storage {
+            return;
+        }
         let mut stored =
             Stored { nonce: self.setup.manifest.nonce.clone(), storage: serde_json::json!(storage) };
         *self.stage.storage.lock() = storage;
@@ -255,7 +268,12 @@ impl Desk {
     }
 
     /// Only what a run that is done leaves behind is used again. Any other may have left it in any state.
-    pub async fn leave_stage(&self, mut notices: mpsc::UnboundedReceiver<Notice>, is_done: bool) {
+    pub async fn leave_stage(
+        &self,
+        mut notices: mpsc::UnboundedReceiver<Notice>,
+        is_done: bool,
+        parting: Parting,
+    ) {
         let stage = &self.stage;
         stage.holding.lock().end_turn();
         // Dropping a notice refuses its request.
@@ -264,9 +282,17 @@ impl Desk {
             _ = tokio::time::timeout(LAST_CHECKPOINT, self.checkpoint()) => {}
             () = refuse => {}
         }
+        match parting {
+            Parting::Kept => stage.holding.lock().keep_logins(),
+            Parting::GivenUp if self.setup.manifest.login.is_none() => {
+                let own = stage.holding.lock().without_logins(stage.storage.lock().clone());
+                self.save_storage(own);
+            }
+            _ => {}
+        }
         let tab = std::mem::take(&mut *stage.tabs.lock()).remove(&TabId(0)).or(stage.blank.lock().take());
         let used = stage.context.lock().await.take().map(|(browser, context)| {
-            let (account, notify) = (self.setup.account.clone(), stage.notify.clone());
+            let (account, notify) = (self.setup.account(), stage.notify.clone());
             Booth { account, browser, context, tab, notify, served: stage.served + 1 }
         });
         let Some(booth) = used.or(stage.booth.lock().take()) else { return };

@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use super::Record;
 use super::driver::Driver;
 use super::gate::Knock;
+use super::sharing::CLASH;
 use crate::browser::{Notice, Verdict};
 use crate::machine::{Event, Hold, Ticket};
 use crate::model::{Request, TabId};
@@ -67,6 +68,7 @@ impl Driver {
                 Event::Navigated { tab, url, new_document, by_post }
             }
             Notice::Answered { tab, mut answer } => {
+                desk.stay.iter().for_each(|stay| stay.lock().hears(&answer));
                 answer.redirects.iter_mut().chain([&mut answer.url]).for_each(|url| *url = vault.mask(url));
                 let status = answer.status.map_or("no answer".into(), |status| status.to_string());
                 self.keep_response(format!("{status} {} {}", answer.method, answer.url));
@@ -146,6 +148,11 @@ impl Driver {
             return Verdict::Block;
         }
         if writes {
+            let stay = desk.stay.as_ref().filter(|_| !self.is_foreign(tab, &request.url));
+            if stay.is_some_and(|stay| !stay.lock().writes(&request.id)) {
+                self.tell(Event::Denied { tab, message: CLASH.into() });
+                return Verdict::Block;
+            }
             desk.stage.holding.lock().has_past = true;
             // It is in the journal before it leaves, so that a run that is killed knows what it may have done.
             let url = setup.vault.mask(&request.url);

@@ -31,6 +31,8 @@ pub(super) struct Work {
     verifying: bool,
     /// Whether a person has approved this very action.
     pub approved: bool,
+    /// Keeps other runs with the same login waiting until the task has ended.
+    pub precedence: Option<Box<dyn Send + Sync>>,
     pub parameters: serde_json::Value,
     read_back: Option<String>,
     pub records: Vec<Record>,
@@ -69,6 +71,7 @@ impl Work {
             callers: if is_deed { machine.callers(task.ticket) } else { Vec::new() },
             verifying: machine.is_verifying(task.ticket),
             approved: false,
+            precedence: None,
             parameters: serde_json::Value::Null,
             read_back: None,
             records: Vec::new(),

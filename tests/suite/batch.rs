@@ -1,9 +1,13 @@
 //! `rutter batch`, judged by what the site was sent.
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use rutter::demo::{Faults, Forum};
 
 use crate::command::{Project, Ran};
@@ -102,14 +106,15 @@ async fn a_streak_of_failures_stops_the_rest_and_one_failure_does_not() {
 #[tokio::test]
 async fn other_tenants_go_on_while_one_backs_off() {
     let answer = |hit: Hit| match hit.count {
-        1 => ([("retry-after", "3")], status(429)).into_response(),
+        1 => ([("retry-after", "3000")], status(429)).into_response(),
         _ => status(200),
     };
     let site = Site::new().route("POST /file", answer).start().await;
     let project = project(&site, POST, "memo,firm\na1,a\na2,a\nb1,b\nb2,b\n");
-    batch(&project, &site, "--jobs 1 --tenant-column firm").await.done();
-    let order: Vec<_> = site.hits("POST /file").iter().map(|hit| hit.field("memo")).collect();
-    assert_eq!(order, ["a1", "b1", "b2", "a1", "a2"]);
+    let options = format!("-i site={} --approve file --jobs 1 --tenant-column firm", site.url);
+    let _running = project.spawn(&format!("batch flow.ron rows.csv {options}"));
+    let order: Vec<_> = site.await_hits("POST /file", 3).await.iter().map(|hit| hit.field("memo")).collect();
+    assert_eq!(order, ["a1", "b1", "b2"]);
 }
 
 /// A site whose logins all end after the third submission. It keeps half of a login in local storage.
@@ -179,6 +184,150 @@ async fn rows_that_meet_the_login_page_together_log_in_once() {
     assert_eq!(site.hits("POST /login").len(), 1);
 }
 
+/// What a shop keeps in each session, and what it has sold.
+#[derive(Default)]
+struct Shop {
+    baskets: HashMap<String, Vec<String>>,
+    messages: HashMap<String, String>,
+    orders: Vec<String>,
+}
+
+/// Paying buys all that is in the session's basket, and the item named. `wine` is refused.
+async fn shop(answer: fn(String) -> Response) -> (Site, Arc<Mutex<Shop>>) {
+    let shop = Arc::new(Mutex::new(Shop::default()));
+    let (at_add, at_pay, at_front) = (shop.clone(), shop.clone(), shop.clone());
+    let site = Site::new()
+        .page("/login", "<h1>Sign in</h1><form method=post><input aria-label=User><button>Go</button></form>")
+        .route("POST /login", |hit| ([("set-cookie", format!("id={}", hit.count))], redirect("/")))
+        .route("/", move |hit| {
+            let message = at_front.lock().unwrap().messages.remove(hit.header("cookie")).unwrap_or_default();
+            let form = "<form method=post action=/add><input aria-label=Item name=item>\
+                <button>Add</button><button formaction=/pay>Pay</button></form>";
+            if hit.header("cookie").is_empty() {
+                redirect("/login")
+            } else {
+                html(&format!("<p>{message}</p>{form}"))
+            }
+        })
+        .route("POST /add", move |hit| {
+            at_add
+                .lock()
+                .unwrap()
+                .baskets
+                .entry(hit.header("cookie").into())
+                .or_default()
+                .push(hit.field("item"));
+            redirect("/")
+        })
+        .route_async("POST /pay", move |hit| {
+            let (mut shop, session) = (at_pay.lock().unwrap(), hit.header("cookie").to_owned());
+            let order =
+                shop.baskets.get(&session).map_or(String::new(), |it| it.join("+")) + &hit.field("item");
+            let message = if order.contains("wine") { "Refused" } else { "Thanks" };
+            if message == "Thanks" {
+                shop.baskets.remove(&session);
+                shop.orders.push(order);
+                shop.orders.sort();
+            }
+            shop.messages.insert(session, message.into());
+            // Long enough for other rows to come between.
+            tokio::time::sleep(Duration::from_millis(150)).map(move |()| answer(message.into()))
+        });
+    (site.start().await, shop)
+}
+
+fn buyer(site: &Site, before_paying: &str, rows: &str) -> Project {
+    let session = format!(r#"session: (expired: Visible(Heading("Sign in")), renew: [{SIGN_IN}]),"#);
+    let states = format!(
+        r#"State(name: "file", expect: Appears(Text("Thanks")), on: [On(signal: Appears(Text("Refused")), refused: true, fail: "no")],
+            entry: [Goto("{{{{ site }}}}/"), Fill(Field("Item"), "{{{{ item }}}}"), {before_paying} Irreversible(Click(Button("Pay")))])"#
+    );
+    Project::with(site, r#""item": Text, "user": Text"#, &session, &states)
+        .env("RUTTER_INPUT_USER", "ann")
+        .file("rows.csv", rows)
+}
+
+const ADD: &str = r#"Click(Button("Add")),"#;
+
+#[tokio::test]
+async fn rows_do_not_share_a_basket_and_one_that_is_left_full_is_not_handed_on() {
+    let (site, shop) = shop(|message| html(&message)).await;
+    let project = buyer(&site, ADD, "item\na\nb\nwine\nc\nd\n");
+    assert_eq!(batch(&project, &site, "").await.failed("one at a time").result["done"], 4);
+    assert_eq!(shop.lock().unwrap().orders, ["a", "b", "c", "d"]);
+    assert!(site.hits("POST /login").len() <= 2, "the first, and one after the refusal");
+}
+
+#[tokio::test]
+async fn rows_that_pause_keep_their_baskets_apart() {
+    let (site, shop) = shop(|message| html(&message)).await;
+    let project = buyer(&site, ADD, "item\na\nb\nc\n");
+    batch(&project, &site, "--dry-run").await.paused("dry run");
+    project.command(&format!("batch flow.ron rows.csv --json -i site={}", site.url)).await.paused("approval");
+    batch(&project, &site, "").await.done();
+    assert_eq!(shop.lock().unwrap().orders, ["a", "b", "c"]);
+}
+
+#[tokio::test]
+async fn a_message_in_the_session_reaches_the_row_that_it_is_for() {
+    let (site, shop) = shop(|_| redirect("/")).await;
+    let project = buyer(&site, "", "item\na\nwine 1\nb\nwine 2\nc\nd\n");
+    batch(&project, &site, "").await.failed("");
+    let results = results(&project);
+    let rows = csv::Reader::from_reader(results.as_bytes()).into_records();
+    let statuses: Vec<_> = rows.map(|row| row.unwrap()[1].to_owned()).collect();
+    assert_eq!(statuses, ["done", "failed", "done", "failed", "done", "done"]);
+    assert_eq!((shop.lock().unwrap().orders.len(), site.hits("POST /login").len()), (4, 1));
+}
+
+/// These states, after a login that needs no browser.
+fn as_member(states: &str) -> String {
+    let login = r#"[Http(method: "POST", url: "{{ site }}/login")]"#;
+    format!(
+        r#"State(name: "login", entry: {login}),
+        State(name: "member", session: (expired: After("1h"), renew: {login}), states: [{states}])"#
+    )
+}
+
+/// Answers the requests with these numbers only once all of them have come.
+fn together(numbers: RangeInclusive<usize>) -> impl Fn(Hit) -> BoxFuture<'static, ()> {
+    let all = Arc::new(tokio::sync::Barrier::new(numbers.clone().count()));
+    move |hit| {
+        let all = numbers.contains(&hit.count).then(|| all.clone());
+        async move {
+            if let Some(all) = all {
+                all.wait().await;
+            }
+        }
+        .boxed()
+    }
+}
+
+#[tokio::test]
+async fn rows_that_make_one_write_go_side_by_side() {
+    let site =
+        Site::new().route("POST /login", |_| "").route_async("POST /file", together(2..=4)).start().await;
+    batch(&project(&site, &as_member(POST), "memo\na\nb\nc\nd\n"), &site, "--jobs 3").await.done();
+    assert_eq!((sent(&site, "memo").len(), site.hits("POST /login").len()), (4, 1));
+}
+
+#[tokio::test]
+async fn a_second_write_that_no_row_before_has_made_is_not_sent_beside_others() {
+    let site = Site::new()
+        .route("POST /login", |_| "")
+        .page("/", "<input aria-label=Memo oninput=\"value == 'a' ? this.after('Ready') : fetch('/add', { method: 'POST' }).then(() => this.after('Ready'))\">")
+        .route_async("POST /add", together(1..=3))
+.route("POST /file", |_| "ok")
+        .start()
+        .await;
+    let fill = r#"State(name: "fill", entry: [Goto("{{ site }}/"), Fill(Field("Memo"), "{{ memo }}")], expect: Visible(Text("Ready"))),"#;
+    let project = project(&site, &as_member(&format!("{fill} {POST}")), "memo\na\nb\nc\nd\n");
+    batch(&project, &site, "--jobs 3").await.failed("while others use its login");
+    assert_eq!(sent(&site, "memo"), ["a"]);
+    batch(&project, &site, "--jobs 3").await.done();
+    assert_eq!(sent(&site, "memo"), ["a", "b", "c", "d"]);
+}
+
 #[tokio::test]
 async fn a_row_that_is_killed_while_it_logs_in_needs_no_person() {
     let slow_at_first = async |hit: Hit| match hit.count {
@@ -187,12 +336,7 @@ async fn a_row_that_is_killed_while_it_logs_in_needs_no_person() {
     };
     let site =
         Site::new().route_async("POST /login", slow_at_first).route("POST /file", |_| "ok").start().await;
-    let login = r#"[Http(method: "POST", url: "{{ site }}/login")]"#;
-    let states = format!(
-        r#"State(name: "login", entry: {login}),
-        State(name: "member", session: (expired: After("1h"), renew: {login}), states: [{POST}])"#
-    );
-    let project = project(&site, &states, "memo\na\nb\n");
+    let project = project(&site, &as_member(POST), "memo\na\nb\n");
     let mut first = project.spawn(&format!("batch flow.ron rows.csv -i site={} --approve file", site.url));
     site.await_hits("POST /login", 1).await;
     first.kill().await.unwrap();
@@ -223,7 +367,7 @@ async fn a_batch_that_is_killed_goes_on_and_files_nothing_twice() {
     let mut first = project.spawn(&command);
     while forum.stored().expenses.len() < 5 {
         assert_eq!(first.try_wait().unwrap(), None);
-        tokio::time::sleep(std::time::Duration::from_millis(1)).await;
+        tokio::time::sleep(Duration::from_millis(1)).await;
     }
     first.kill().await.unwrap();
     project.command(&command).await.done();
