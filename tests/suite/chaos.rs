@@ -48,7 +48,8 @@ async fn no_expense_is_filed_twice_or_reported_falsely() {
     }
     println!("{all:#?}");
     assert_eq!((all.duplicates, all.false_successes, all.misclicks), (0, 0, 0));
-    assert!(all.finished * 100 >= all.runs * 99);
+    // The kills fall at other moments each time, so even among a few runs one may rightly need a person.
+    assert!(all.runs - all.finished <= all.runs.div_ceil(100));
 }
 
 async fn one_run(seed: u64) -> Tally {

@@ -111,8 +111,20 @@ impl Project {
                 Err(_) => vec![path.into()],
             }
         }
-        let holds = |file: &PathBuf| String::from_utf8_lossy(&std::fs::read(file).unwrap()).contains(text);
+        // A run that is going on replaces its files.
+        let holds =
+            |file: &PathBuf| std::fs::read(file).is_ok_and(|it| String::from_utf8_lossy(&it).contains(text));
         walk(self.dir.path()).into_iter().filter(holds).collect()
+    }
+
+    /// Waits until a run that is going on has stored a text.
+    pub async fn await_stored(&self, text: &str) {
+        let stored = async {
+            while self.files_with(text).is_empty() {
+                tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+            }
+        };
+        tokio::time::timeout(PATIENCE, stored).await.unwrap_or_else(|_| panic!("{text} is never stored"));
     }
 }
 

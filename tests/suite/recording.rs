@@ -200,8 +200,13 @@ async fn frames_dialogs_windows_and_the_address_bar_are_followed() {
     }
     site.await_notes(2).await;
     // The dialog takes no key in its first moments, and no page can tell when it is up.
-    while site.hits("DELETE /item").is_empty() {
-        person.does("sleep 1 key Return sleep 1").await;
+    for tries in 1.. {
+        assert!(tries < 10, "the dialog is never accepted");
+        person.does("sleep 1 key Return").await;
+        // One more would press the button again, so a slow page gets its time.
+        if tokio::time::timeout(Duration::from_secs(8), site.await_hits("DELETE /item", 1)).await.is_ok() {
+            break;
+        }
     }
     person.finds("gone").await;
     for name in ["terms", "read", "card"] {

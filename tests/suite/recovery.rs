@@ -1,7 +1,5 @@
 //! The ladder in a real browser: overlays, lost logins, rate limits, crashes and resuming.
 
-use std::time::Duration;
-
 use axum::response::IntoResponse;
 
 use crate::command::{Project, Ran};
@@ -139,7 +137,10 @@ async fn http_backs_off_and_the_rate_is_reported() {
 
 #[tokio::test]
 async fn a_site_that_was_never_there_fails_the_run() {
-    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    // It does not listen, and keeps any other test from getting the port.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let closed = socket.local_addr().unwrap();
     let flow = format!(r#"Workflow(name: "test", inputs: {{ "site": Url }}, states: [{OPEN_AND_SAVE}])"#);
     Project::empty(&format!("http://{closed}"))
         .file("flow.ron", &flow)
@@ -164,8 +165,7 @@ fn two_visits() -> Routes {
 }
 
 fn two_states(site: &Site) -> Project {
-    let login = r#"State(name: "login", entry: [Goto("{{ site }}/login"), Read("word", Role("heading")), Wait(After("1ms"))]),
-        State(name: "rest", expect: After("500ms"))"#;
+    let login = r#"State(name: "login", entry: [Goto("{{ site }}/login"), Read("word", Role("heading"))])"#;
     Project::with(site, "", r#"outputs: ["word"],"#, &format!("{login}, {OPEN_AND_SAVE}"))
 }
 
@@ -202,6 +202,7 @@ async fn a_killed_browser_or_tab_is_replaced() {
         let project = two_states(&site);
         let running = project.start("");
         site.await_notes(1).await;
+        project.await_stored(r#""b":"y""#).await;
         let is_victim = |pid: &u32| {
             std::fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.contains(victim))
         };
@@ -214,15 +215,14 @@ async fn a_killed_browser_or_tab_is_replaced() {
 
 #[tokio::test]
 async fn a_timer_runs_on_across_a_kill() {
-    let site =
-        Site::new().route("POST /start", |_| status(204)).route("/mark", |_| status(204)).start().await;
+    let site = Site::new().route("POST /start", |_| status(204)).start().await;
     let states = r#"State(name: "both", regions: [
-        State(name: "job", entry: [Http(method: "POST", url: "{{ site }}/start")], expect: After("3s")),
-        State(name: "mark", entry: [Wait(After("1s")), Http(method: "GET", url: "{{ site }}/mark")])])"#;
+        State(name: "job", entry: [Http(method: "POST", url: "{{ site }}/start"), Raise("started")], expect: After("3s")),
+        State(name: "mark", entry: [Wait(Raised("started"))])])"#;
     let project = Project::new(&site, states);
     let mut running = project.start("");
-    site.await_hits("/mark", 1).await;
-    tokio::time::sleep(Duration::from_millis(300)).await;
+    project.await_stored(r#""state":"both.mark","note":{"is":"completed"}"#).await;
+
     running.kill().await.unwrap();
     project.resume("").await.done();
     assert_eq!(site.hits("POST /start").len(), 1);
@@ -231,7 +231,7 @@ async fn a_timer_runs_on_across_a_kill() {
 #[tokio::test]
 async fn a_limit_on_what_a_page_loads_is_waited_out() {
     let by_fetch = "<body><script>fetch('/part').then((it) => it.text()).then((it) => (document.body.innerHTML = it))</script>";
-    let tries = [by_fetch, "<iframe src=/part></iframe>"].map(async |page| {
+    for page in [by_fetch, "<iframe src=/part></iframe>"] {
         let part = "<button onclick=\"document.body.append('Saved')\">Save</button>";
         let site = Site::new()
             .page("/", page)
@@ -239,8 +239,7 @@ async fn a_limit_on_what_a_page_loads_is_waited_out() {
         let site = site.start().await;
         Project::with(&site, "", r#"timeout: "4s","#, OPEN_AND_SAVE).run("").await.done();
         assert_eq!(site.hits("/part").len(), 2);
-    });
-    futures::future::join_all(tries).await;
+    }
 }
 
 #[tokio::test]

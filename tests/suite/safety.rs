@@ -10,9 +10,11 @@ use crate::site::{Hit, Routes, Site, html, redirect, status};
 
 const VERIFY: &str = r#"verify: (actions: [Goto("{{ site }}/paid")], done: Visible(Text("Harbour dues")), not_done: Visible(Heading("Payments"))),"#;
 
+/// Only `verify` needs the timeout to pass.
 fn pay(more: &str) -> String {
+    let timeout = if more.contains("verify") { r#"timeout: "4s","# } else { "" };
     format!(
-        r#"State(name: "pay", timeout: "3s", {more} expect: Appears(Text("Thank you")),
+        r#"State(name: "pay", {timeout} {more} expect: Appears(Text("Thank you")),
             entry: [Goto("{{{{ site }}}}/"), Fill(Field("For"), "Harbour dues"), Irreversible(Click(Button("Pay")))])"#
     )
 }
@@ -249,7 +251,10 @@ async fn no_kind_of_payment_is_sent_again_after_a_lost_answer() {
         async |(route, script)| {
             let page = format!(r#"<label>For <input></label><button onclick="{script}">Pay</button>"#);
             let site = Site::new().page("/", page).route(route, hang_up).start().await;
-            let states = format!(r#"{}, State(name: "rest", expect: Any([Offline, After("5s")]))"#, pay(""));
+            let states = format!(
+                r#"{}, State(name: "rest", expect: Any([Offline, After("5s")]))"#,
+                pay(r#"timeout: "8s","#)
+            );
             Project::new(&site, &states).run("--approve pay").await;
             assert_eq!(site.hits(route).len(), 1, "{script}");
         },
