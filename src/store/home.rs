@@ -112,7 +112,7 @@ impl Home {
         let rules = if is_ours {
             "*\n"
         } else {
-            "/.gitignore\n/runs/\n/ledger/\n/batches/\n/fleet/\n/logins/\n/pace/\n"
+            "/.gitignore\n/runs/\n/ledger/\n/batches/\n/fleet/\n/learned/\n/logins/\n/pace/\n"
         };
         files::replace(&ignore, rules.as_bytes())
     }
@@ -178,7 +178,14 @@ pub(super) mod tests {
         let (folder, home) = home();
         assert_eq!(fs::read_to_string(home.path().join(".gitignore")).unwrap(), "*\n");
         Home::open(folder.path()).unwrap();
-        assert!(!fs::read_to_string(folder.path().join(".gitignore")).unwrap().contains('*'));
+        let rules = fs::read_to_string(folder.path().join(".gitignore")).unwrap();
+        assert!(!rules.contains('*'));
+        let folders =
+            include_str!("mod.rs").lines().filter_map(|line| line.strip_prefix("//! ")?.split_once('/'));
+        assert!(
+            folders.clone().count() >= 7
+                && folders.clone().all(|(name, _)| rules.contains(&format!("/{name}/\n")))
+        );
     }
 
     #[cfg(unix)]
