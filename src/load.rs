@@ -1,8 +1,11 @@
-//! Reads workflows and other text files from the disk.
+//! Reads and replaces users' files: workflows, and other text.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read, Write};
 use std::path::Path;
+
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
 
 use crate::chart::limits::MAX_FILE_BYTES;
 use crate::chart::{Chart, Problems};
@@ -30,4 +33,35 @@ pub(crate) fn read_text(path: &Path, largest: usize) -> Result<String, String> {
             Err(format!("line {line} is not UTF-8 text; save the file as UTF-8"))
         }
     }
+}
+
+/// Puts a text in a file's place in one step, so that a crash never leaves half of it. The permissions stay.
+pub(crate) fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
+    std::fs::create_dir_all(folder)?;
+    let mut draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    if let Ok(existing) = path.metadata() {
+        draft.as_file().set_permissions(existing.permissions())?;
+    }
+    draft.write_all(text.as_bytes())?;
+    Ok(draft.persist(path).map(drop)?)
+}
+
+/// The fields of a JSON object as they are written, repeated ones too. `None` if it is no object: serde's own
+/// message would quote the value, which may be a secret.
+pub(crate) fn json_fields(json: &str) -> Option<Vec<(String, &RawValue)>> {
+    struct Fields;
+
+    impl<'a> Visitor<'a> for Fields {
+        type Value = Vec<(String, &'a RawValue)>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+            f.write_str("an object")
+        }
+
+        fn visit_map<A: MapAccess<'a>>(self, mut fields: A) -> Result<Self::Value, A::Error> {
+            std::iter::from_fn(|| fields.next_entry().transpose()).collect()
+        }
+    }
+    serde_json::Deserializer::from_str(json).deserialize_map(Fields).ok()
 }

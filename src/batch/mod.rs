@@ -24,10 +24,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-pub use results::{Outcome, Results, Tally};
-pub(crate) use rows::Job;
+pub(crate) use results::Results;
+pub use results::{Outcome, Tally};
+
 pub use rows::{Common, Rows, Tenant};
-pub use sheet::{MAX_BYTES, MAX_COLUMNS, MAX_ROWS};
+
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
@@ -36,6 +37,7 @@ use crate::runner::{self, Activity, Crew, Line, Record, Report, Resume, Runner, 
 use crate::store::{self, Home, Pace};
 use lanes::Lanes;
 use past::{Move, Past};
+use rows::Job;
 
 /// How often rows that another process is at work on are looked at again.
 const LOOK_AGAIN: Duration = Duration::from_millis(200);
@@ -49,6 +51,8 @@ pub struct Batch {
     pub streak: usize,
     /// Whether rows with the same credentials share one login.
     pub share_logins: bool,
+    /// As [`Resume::allow`], for each row that a plan has paused.
+    pub allow: bool,
     /// Where to write how each row came out.
     pub results: Option<PathBuf>,
 }
@@ -82,13 +86,14 @@ pub enum Error {
 
 impl Default for Batch {
     fn default() -> Self {
-        Self { jobs: 4, streak: 10, share_logins: true, results: None }
+        Self { jobs: 4, streak: 10, share_logins: true, allow: false, results: None }
     }
 }
 
 /// A batch that is under way.
 struct Shift<'a, F> {
     runner: &'a Runner,
+    allow: bool,
     rows: &'a Rows,
     tell: F,
     crew: Arc<Crew>,
@@ -115,8 +120,20 @@ impl Batch {
         let lanes = Lanes::new(rows.tenants.len(), self.jobs.max(1), self.streak.max(1));
         let (open, aside, refused) = Default::default();
         let crew = Arc::new(Crew::new(self.share_logins));
-        let mut shift =
-            Shift { runner, rows, tell, crew, past, lanes, open, aside, trouble, refused, has_run: false };
+        let mut shift = Shift {
+            runner,
+            allow: self.allow,
+            rows,
+            tell,
+            crew,
+            past,
+            lanes,
+            open,
+            aside,
+            trouble,
+            refused,
+            has_run: false,
+        };
         shift.queue()?;
         let worked = shift.work(troubles).await;
         shift.crew.close().await;
@@ -240,7 +257,7 @@ impl<F: FnMut(News)> Shift<'_, F> {
                 let seat = seat(run);
                 let (runner, resume) = (
                     self.runner.with(settings),
-                    Resume { inputs: job.inputs(&chart, true), ..Resume::default() },
+                    Resume { inputs: job.inputs(&chart, true), allow: self.allow, ..Resume::default() },
                 );
                 self.open.spawn(async move { (row, runner.resume_in(resume, Some(seat)).await) });
             }

@@ -36,7 +36,7 @@ pub struct Tally {
 }
 
 /// A results file that is being written. It takes the place of an older one only when it is whole.
-pub struct Results<'a> {
+pub(crate) struct Results<'a> {
     rows: &'a Rows,
     path: PathBuf,
     draft: BufWriter<NamedTempFile>,

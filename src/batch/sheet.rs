@@ -7,14 +7,14 @@ use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
 use super::Error;
-use crate::chart::table;
+use crate::chart::{table, with_line_feeds};
 
 /// The largest file of rows, in bytes.
-pub const MAX_BYTES: usize = 128 << 20;
+const MAX_BYTES: usize = 128 << 20;
 /// The most rows of one file.
-pub const MAX_ROWS: usize = 1_000_000;
+const MAX_ROWS: usize = 1_000_000;
 /// The most columns of one file.
-pub const MAX_COLUMNS: usize = 1000;
+const MAX_COLUMNS: usize = 1000;
 /// The most cells of one file, empty ones included.
 const MAX_CELLS: usize = 50_000_000;
 /// The bytes of one row.
@@ -55,7 +55,7 @@ impl Sheet {
             sheet.is_json =
                 has_extension(path, &["jsonl", "ndjson", "json"]) || text.trim_start().starts_with("{\"");
             match sheet.is_json {
-                true => sheet.read_json_lines(&text),
+                true => sheet.read_json_lines(&with_line_feeds(&text)),
                 false => sheet.read_csv(&text, &expected),
             }
         };
@@ -124,9 +124,8 @@ impl Sheet {
             number += text[counted..start].matches('\n').count();
             counted = start;
             check_length(number, object.len())?;
-            // serde's own message would quote the value, which may be a secret.
-            let Fields(fields) =
-                serde_json::from_str(object).map_err(|_| format!("row {number} is not a JSON object"))?;
+            let fields = crate::load::json_fields(object)
+                .ok_or_else(|| format!("row {number} is not a JSON object"))?;
             let mut cells = IndexMap::new();
             for (name, value) in fields {
                 let cell = cell_of(value).map_err(|error| format!("row {number}, {name:?}: {error}"))?;
@@ -201,29 +200,5 @@ fn cell_of(value: &RawValue) -> serde_json::Result<Json> {
     match value.get() {
         number if number.starts_with(|c: char| c == '-' || c.is_ascii_digit()) => Ok(number.into()),
         other => serde_json::from_str(other),
-    }
-}
-
-/// An object's fields as they are written. A map would keep only one of two with the same name.
-struct Fields<'a>(Vec<(String, &'a RawValue)>);
-
-impl<'de> serde::Deserialize<'de> for Fields<'de> {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Fields(Vec::new()))
-    }
-}
-
-impl<'de> serde::de::Visitor<'de> for Fields<'de> {
-    type Value = Self;
-
-    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str("an object")
-    }
-
-    fn visit_map<A: serde::de::MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(field) = map.next_entry()? {
-            self.0.push(field);
-        }
-        Ok(self)
     }
 }

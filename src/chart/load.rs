@@ -114,9 +114,14 @@ impl Problems {
     }
 }
 
+/// The text with each line end as a line feed, which is the only one that RON and JSON count.
+pub(crate) fn with_line_feeds(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
 /// A file of which only the text is known yet.
 fn blank_flow(file: &str, text: &str) -> Flow {
-    let source = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    let source = with_line_feeds(text.trim_start_matches('\u{feff}'));
     let lines = std::iter::once(0).chain(source.match_indices('\n').map(|(at, _)| at as u32 + 1)).collect();
     Flow { file: file.to_owned(), source: source.into(), lines, ..Flow::default() }
 }

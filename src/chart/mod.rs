@@ -14,7 +14,7 @@ mod state;
 
 pub use inputs::InputErrors;
 pub use limits::DEFAULT_TIMEOUT;
-pub(crate) use load::normalise;
+pub(crate) use load::{normalise, with_line_feeds};
 pub use problem::Problems;
 pub(crate) use problem::nearest;
 pub(crate) use read::is_variable_name;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use console::style;
 
 use super::attend::{exit_code, with_runner};
-use super::options::{BrowserArgs, GateArgs, InputArgs};
+use super::options::{CrewArgs, GateArgs, InputArgs, LoginArgs, RunnerArgs};
 use super::progress::Progress;
 use crate::batch::{Batch, Common, News, Rows, Tally, Tenant};
 use crate::chart::Chart;
@@ -24,24 +24,19 @@ const REMEMBERED: usize = 100;
 pub(super) struct Args {
     #[command(flatten)]
     rows: RowArgs,
-    /// How many rows are at work at a time
-    #[arg(short, long, value_name = "N", default_value_t = Batch::default().jobs as u16)]
-    #[arg(value_parser = clap::value_parser!(u16).range(1..=64))]
-    jobs: u16,
+    #[command(flatten)]
+    crew: CrewArgs,
     /// Stop a tenant's rows after this many failures in a row
     #[arg(long, value_name = "N", default_value_t = Batch::default().streak as u32)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     max_failures: u32,
-    /// Have each row log in for itself, where one would disturb another
-    #[arg(long)]
-    separate_logins: bool,
-    /// Start with the cookies and storage saved under this name, and save them again
-    #[arg(long, value_name = "NAME")]
-    login: Option<String>,
+
+    #[command(flatten)]
+    login: LoginArgs,
     #[command(flatten)]
     gate: GateArgs,
     #[command(flatten)]
-    browser: BrowserArgs,
+    runner: RunnerArgs,
 }
 
 /// The rows, and what becomes of their results.
@@ -56,6 +51,9 @@ pub(super) struct RowArgs {
     /// Where to write how each row came out, as CSV or JSON Lines [default: ROWS.results.csv]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
+    /// Let the planner's steps or writes that have paused rows go ahead, once
+    #[arg(long)]
+    pub allow: bool,
     /// Print the counts as one JSON object
     #[arg(long)]
     json: bool,
@@ -69,17 +67,22 @@ pub(super) struct RowArgs {
 
 pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
     let rows = args.rows.read(Rows::read)?;
-    let (jobs, streak) = (args.jobs.into(), args.max_failures as usize);
-    let batch =
-        Batch { jobs, streak, share_logins: !args.separate_logins, results: Some(args.rows.results()) };
+    let batch = Batch {
+        jobs: args.crew.jobs.into(),
+        streak: args.max_failures as usize,
+        share_logins: !args.crew.separate_logins,
+        allow: args.rows.allow,
+        results: Some(args.rows.results()),
+    };
     let progress = Arc::new(Progress::of_rows(rows.len()));
-    let settings = Settings { login: args.login, person: progress.clone().person(), ..Settings::default() };
+    let settings =
+        Settings { login: args.login.login, person: progress.clone().person(), ..args.runner.settings() };
     let mut board = Board::new(&progress);
-    let tally = with_runner(args.browser.apply(args.gate.apply(settings)), async |runner| {
+    let tally = with_runner(args.gate.apply(settings), async |runner| {
         batch.run(runner, &rows, |news| board.show(news)).await
     });
     progress.finish();
-    Ok(args.rows.conclude(tally?, &board))
+    args.rows.conclude(tally, &board)
 }
 
 impl RowArgs {
@@ -87,10 +90,8 @@ impl RowArgs {
         &self,
         read: impl FnOnce(Chart, PathBuf, Common) -> Result<Rows, E>,
     ) -> miette::Result<Rows> {
-        let chart = Chart::from_file(&self.file)?;
-        if !chart.warnings().is_empty() {
-            eprintln!("{:?}", miette::Report::new(chart.warnings().clone()));
-        }
+        let chart = super::check::load(&self.file)?;
+
         let tenant =
             self.tenant.clone().map(Tenant::Named).or(self.tenant_column.clone().map(Tenant::Column));
         let rows = read(chart, self.rows.clone(), Common { inputs: self.inputs.read()?, tenant })
@@ -107,7 +108,18 @@ impl RowArgs {
     }
 
     /// Prints the counts, and gives the exit code.
-    pub fn conclude(&self, tally: Tally, board: &Board) -> ExitCode {
+    pub fn conclude(&self, tally: miette::Result<Tally>, board: &Board) -> miette::Result<ExitCode> {
+        let tally = match tally {
+            // The code for an error would say that nothing was run.
+            Err(error) if board.tally != Tally::default() => {
+                eprintln!(
+                    "{error:?}\nRows so far: {}. The same command goes on, and repeats none.",
+                    board.tally
+                );
+                return Ok(ExitCode::FAILURE);
+            }
+            tally => tally?,
+        };
         let results = self.results().display().to_string();
         let before =
             if board.before > 0 { format!(" ({} were done before)", board.before) } else { "".into() };
@@ -120,7 +132,7 @@ impl RowArgs {
             (counts["status"], counts["results"]) = (tally.status().to_string().into(), results.into());
             _ = writeln!(std::io::stdout(), "{counts}");
         }
-        exit_code(tally.status())
+        Ok(exit_code(tally.status()))
     }
 }
 

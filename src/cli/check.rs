@@ -1,11 +1,12 @@
 //! `rutter check`: reports what is wrong with workflows, without running them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use miette::Report;
 
-use crate::chart::Chart;
+use super::output::print;
+use crate::chart::{Chart, Problems};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -17,11 +18,10 @@ pub(super) struct Args {
 pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
     let mut code = ExitCode::SUCCESS;
     for file in &args.files {
-        match Chart::from_file(file) {
-            Ok(chart) if chart.warnings().is_empty() => println!("{}: ok", file.display()),
+        match load(file) {
             Ok(chart) => {
-                eprintln!("{:?}", Report::new(chart.warnings().clone()));
-                println!("{}: ok, with warnings", file.display());
+                let warnings = if chart.warnings().is_empty() { "" } else { ", with warnings" };
+                print(format!("{}: ok{warnings}\n", file.display()))?;
             }
             Err(errors) => {
                 eprintln!("{:?}", Report::new(errors));
@@ -30,4 +30,13 @@ pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
         }
     }
     Ok(code)
+}
+
+/// Reads a workflow, and shows its warnings.
+pub(super) fn load(file: &Path) -> Result<Chart, Problems> {
+    let chart = Chart::from_file(file)?;
+    if !chart.warnings().is_empty() {
+        eprintln!("{:?}", Report::new(chart.warnings().clone()));
+    }
+    Ok(chart)
 }

@@ -1,6 +1,5 @@
 //! `rutter completions`: prints the script that completes commands and options in a shell.
 
-use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -18,7 +17,6 @@ pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
     let name = Path::new(&program).file_stem().unwrap_or_default().to_string_lossy();
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut super::Cli::command(), name, &mut script);
-    // The reader may be `head`, and gone.
-    _ = std::io::stdout().write_all(&script);
+    super::output::print(script)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use miette::{IntoDiagnostic, WrapErr};
 
 use super::attend::{attend, conclude, stop_requested};
-use super::options::BrowserArgs;
+use super::options::RunnerArgs;
 use crate::chart::Chart;
 use crate::demo::{API_TOKEN, Faults, Forum, TEST_CARD, TOTP_KEY, WORKFLOWS};
 use crate::runner::{Error, Inputs, Report, Runner, Settings, Status};
@@ -19,7 +19,7 @@ pub(super) struct Args {
     #[arg(long)]
     serve: bool,
     #[command(flatten)]
-    browser: BrowserArgs,
+    runner: RunnerArgs,
 }
 
 pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
@@ -36,10 +36,9 @@ pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
         // The site is new each time, whatever its port. The ledger must not take it for an earlier one.
         tenant: Some(format!("demo {:x}", fastrand::u64(..))),
         approve: vec!["member".into()],
-        ..Settings::default()
+        ..args.runner.settings()
     };
-    let report =
-        attend(args.browser.apply(settings), async |runner| visit(runner, &forum, args.faults).await)?;
+    let report = attend(settings, async |runner| visit(runner, &forum, args.faults).await)?;
     let code = conclude(&report, false);
     println!("\nWhat the server stored:\n{}", forum.stored());
     if args.faults {

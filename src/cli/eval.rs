@@ -1,14 +1,14 @@
 //! `rutter eval`: runs a suite of tasks and reports how they went.
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use miette::{IntoDiagnostic, WrapErr, bail};
 
-use super::options::BrowserArgs;
+use super::options::RunnerArgs;
+use super::output::print;
 use crate::eval::{Score, Scores, Suite, attempt};
-use crate::runner::{Runner, Settings};
+use crate::runner::Runner;
 use crate::safety::for_display;
 
 #[derive(clap::Args)]
@@ -25,7 +25,7 @@ pub(super) struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    browser: BrowserArgs,
+    runner: RunnerArgs,
 }
 
 pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
@@ -42,7 +42,7 @@ pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
     suite.tasks.retain(|task| {
         args.only.is_empty() || args.only.contains(&task.name) || args.only.contains(&task.kind)
     });
-    let settings = args.browser.apply(Settings::default());
+    let settings = args.runner.settings();
     let model = settings.planner.as_ref().and_then(|_| std::env::var("RUTTER_MODEL").ok());
     if model.is_none() {
         eprintln!("RUTTER_MODEL is not set, so the tasks run with no planner.");
@@ -60,9 +60,9 @@ pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
     let tables = for_display(tables.trim_end());
     if args.json {
         eprintln!("{tables}");
-        _ = writeln!(std::io::stdout(), "{:#}", serde_json::json!(scores));
+        print(format!("{:#}\n", serde_json::json!(scores)))?;
     } else {
-        _ = writeln!(std::io::stdout(), "{tables}");
+        print(format!("{tables}\n"))?;
     }
     Ok(if is_worse || scores.tasks.iter().any(Score::is_harmful) {
         ExitCode::FAILURE

@@ -9,9 +9,9 @@ use tokio::runtime::Runtime;
 
 use super::attend::with_runner_on;
 use super::batch::{Board, RowArgs};
-use super::options::{BrowserArgs, GateArgs};
+use super::options::{CrewArgs, GateArgs, RunnerArgs};
 use super::progress::Progress;
-use crate::batch::{Batch, Results};
+use crate::batch::Results;
 use crate::fleet::{Error, Fleet, Submission, Word};
 use crate::runner::{Report, Resume, Settings};
 use crate::safety::for_display;
@@ -35,21 +35,18 @@ pub(super) struct SubmitArgs {
 
 #[derive(clap::Args)]
 pub(super) struct WorkerArgs {
-    /// How many runs are at work at a time
-    #[arg(short, long, value_name = "N", default_value_t = Batch::default().jobs as u16)]
-    #[arg(value_parser = clap::value_parser!(u16).range(1..=64))]
-    jobs: u16,
-    /// Have each run log in for itself, where one would disturb another
-    #[arg(long)]
-    separate_logins: bool,
     #[command(flatten)]
-    browser: BrowserArgs,
+    crew: CrewArgs,
+
+    #[command(flatten)]
+    runner: RunnerArgs,
 }
 
 pub(super) fn submit(args: SubmitArgs) -> miette::Result<ExitCode> {
     let rows = args.rows.read(Fleet::read_rows)?;
     let results = Results::create(&rows, args.rows.results())?;
-    let word = word_of(args.gate.apply(Settings::default()), Resume::default());
+    let word =
+        word_of(args.gate.apply(Settings::default()), Resume { allow: args.rows.allow, ..Resume::default() });
     let submission = Submission { word, round: args.round, heartbeat: args.heartbeat };
     Runtime::new().into_diagnostic()?.block_on(async {
         let fleet = Fleet::connect().await?;
@@ -60,9 +57,9 @@ pub(super) fn submit(args: SubmitArgs) -> miette::Result<ExitCode> {
         }
         let progress = Progress::of_rows(rows.len());
         let mut board = Board::new(&progress);
-        let tally = fleet.collect(&rows, &submission, Some(results), |news| board.show(news)).await;
+        let tally = fleet.collect(&rows, &submission, results, |news| board.show(news)).await;
         progress.finish();
-        Ok(args.rows.conclude(tally?, &board))
+        args.rows.conclude(tally.map_err(Into::into), &board)
     })
 }
 
@@ -74,10 +71,10 @@ pub(super) fn work(args: WorkerArgs) -> miette::Result<ExitCode> {
         };
         _ = writeln!(std::io::stderr(), "{run}: {}", for_display(&how));
     };
-    with_runner_on(Runtime::new(), args.browser.apply(Settings::default()), async |runner| {
+    with_runner_on(Runtime::new(), args.runner.settings(), async |runner| {
         let fleet = Fleet::connect().await?;
-        eprintln!("Waiting for runs, {} at a time. Ctrl-C passes them on to other workers.", args.jobs);
-        fleet.work(runner, args.jobs.into(), !args.separate_logins, tell).await
+        eprintln!("Waiting for runs, {} at a time. Ctrl-C passes them on to other workers.", args.crew.jobs);
+        fleet.work(runner, args.crew.jobs.into(), !args.crew.separate_logins, tell).await
     })?;
     Ok(ExitCode::SUCCESS)
 }

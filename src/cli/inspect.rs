@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use super::options::BrowserArgs;
 use super::window::{address, with_window};
 use crate::recorder::Listing;
-use crate::runner::Settings;
+
 use crate::safety::for_display;
 
 /// How much of a name or text is shown beside a target that does not spell it out.
@@ -24,7 +24,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
-    let options = args.browser.apply(Settings::default()).browser;
+    let options = args.browser.options();
     with_window(&options, async |window| {
         window.visit(args.url.as_str()).await?;
         print(&window.inspect(args.words.as_deref()).await?);

@@ -1,15 +1,13 @@
 //! `rutter learned`: shows a workflow's learned plans as a diff, and writes them into it.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use indexmap::IndexMap;
 use miette::{IntoDiagnostic, WrapErr, miette};
 
 use crate::chart::Chart;
 use crate::planner::{accept, diff};
-use crate::runner::{Settings, lessons};
+use crate::runner::{Settings, chart_of, files_of, lessons};
 use crate::safety::for_display;
 use crate::store::{Home, Learned, Shelf};
 
@@ -28,26 +26,24 @@ pub(super) struct Args {
 pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
     let mut chart = Chart::from_file(&args.file)?;
     let home = Settings::default().home;
-    let stored =
+    let mut stored =
         if home.exists() { lessons(&Home::open(&home)?, &chart, Shelf::Working)? } else { Vec::new() };
     if args.forget {
         stored.iter().try_for_each(|(path, _)| Learned::forget(path))?;
         eprintln!("Plans deleted: {}", stored.len());
         return Ok(ExitCode::SUCCESS);
     }
-    let before: IndexMap<_, _> =
-        chart.flows().iter().map(|flow| (flow.file.clone(), flow.source.to_string())).collect();
+    let before = files_of(&chart);
     let (mut after, mut taken) = (before.clone(), Vec::new());
     // A handler is found by the action that it is for, so it goes in before that is replaced.
-    let mut stored = stored;
+
     stored.sort_by_key(|(_, plan)| plan.as_ref().is_ok_and(|plan| plan.replaces));
     for (path, plan) in stored {
         let edited = plan.and_then(|plan| {
             let (file, text) = accept(&chart, &plan).ok_or("the workflow no longer has its step")?;
             let mut files = after.clone();
             files.insert(file.into(), text);
-            let read = |file: &str| files.get(file).cloned().ok_or("it is gone".into());
-            Ok((Chart::load(&chart.main().file, read).map_err(|problems| problems.to_string())?, files))
+            Ok((chart_of(&files).map_err(|problems| problems.to_string())?, files))
         });
         match edited {
             Ok(edited) => {
@@ -58,7 +54,7 @@ pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
         }
     }
     for (file, text) in after.iter().filter(|(file, text)| before[*file] != **text) {
-        _ = write!(std::io::stdout(), "{}", for_display(&diff(file, &before[file], text)));
+        super::output::print(&*for_display(&diff(file, &before[file], text)))?;
         if args.accept {
             rewrite(Path::new(file), text).wrap_err_with(|| format!("cannot write {file}"))?;
         }
@@ -80,12 +76,6 @@ fn rewrite(file: &Path, text: &str) -> miette::Result<()> {
     let old = std::fs::read(&file).into_diagnostic()?;
     let old = str::from_utf8(&old).map_err(|_| miette!("it is not UTF-8, and would change its encoding"))?;
     let mark = if old.starts_with('\u{feff}') { "\u{feff}" } else { "" };
-    let text = if old.contains("\r\n") { text.replace('\n', "\r\n") } else { text.into() };
-    let write = || {
-        let mut draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(&file))?;
-        write!(draft, "{mark}{text}")?;
-        draft.as_file().set_permissions(file.metadata()?.permissions())?;
-        draft.persist(&file).map(drop).map_err(std::io::Error::from)
-    };
-    write().into_diagnostic()
+    let line_end = ["\r\n", "\n", "\r"].into_iter().find(|end| old.contains(end)).unwrap_or("\n");
+    crate::load::replace(&file, &format!("{mark}{}", text.replace('\n', line_end))).into_diagnostic()
 }

@@ -1,9 +1,9 @@
-//! The options that every command which runs a workflow shares.
+//! The options that several commands share.
 
 use std::path::{Path, PathBuf};
 
 use miette::{IntoDiagnostic, WrapErr, miette};
-use serde::de::{Deserializer, MapAccess, Visitor};
+
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
@@ -38,9 +38,25 @@ pub(super) struct GateArgs {
     /// The most irreversible actions of the run, in place of the workflow's figure
     #[arg(long, value_name = "N")]
     budget: Option<u32>,
-    /// Warn when the site gets more requests than this in a minute
-    #[arg(long, value_name = "N", default_value_t = Settings::default().rate_warning)]
-    rate_warning: u32,
+}
+
+#[derive(clap::Args)]
+pub(super) struct LoginArgs {
+    /// Start with the cookies and storage saved under this name, and save them again
+    #[arg(long, value_name = "NAME")]
+    pub login: Option<String>,
+}
+
+/// How many runs go on at once.
+#[derive(clap::Args)]
+pub(super) struct CrewArgs {
+    /// How many runs are at work at a time
+    #[arg(short, long, value_name = "N", default_value_t = crate::batch::Batch::default().jobs as u16)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=64))]
+    pub jobs: u16,
+    /// Have each run log in for itself, so that none waits for another with the same account
+    #[arg(long)]
+    pub separate_logins: bool,
 }
 
 #[derive(clap::Args)]
@@ -64,9 +80,19 @@ pub(super) struct BrowserArgs {
     /// Certificate authorities to trust beside the system's
     #[arg(long, value_name = "FILE.pem")]
     ca_file: Option<PathBuf>,
+}
+
+/// For the commands that carry runs out on this machine.
+#[derive(clap::Args)]
+pub(super) struct RunnerArgs {
+    #[command(flatten)]
+    browser: BrowserArgs,
     /// Take a screenshot after every page action
-    #[arg(long)]
+    #[arg(long, help_heading = "Browser")]
     film: bool,
+    /// Warn when the site gets more requests than this in a minute
+    #[arg(long, help_heading = "Safety", value_name = "N", default_value_t = Settings::default().rate_warning)]
+    rate_warning: u32,
     /// Show the planner screenshots beside the page's outline
     #[arg(long, help_heading = "Planner")]
     vision: bool,
@@ -105,7 +131,7 @@ fn read_inputs(file: &Path) -> miette::Result<Inputs> {
     crate::model::check_bulk(&text).map_err(|why| miette!("it is {why}"))?;
     // Parsed in two steps, since an error of the second kind would quote a value.
     let whole: &RawValue = serde_json::from_str(&text).into_diagnostic().wrap_err("it is not valid JSON")?;
-    let Ok(fields) = serde_json::Deserializer::from_str(whole.get()).deserialize_map(Fields) else {
+    let Some(fields) = crate::load::json_fields(whole.get()) else {
         return Err(miette!("it must hold one object, such as {{\"name\": \"value\"}}"));
     };
     let mut inputs = Inputs::new();
@@ -125,37 +151,29 @@ fn read_inputs(file: &Path) -> miette::Result<Inputs> {
     Ok(inputs)
 }
 
-/// Gives an object's fields as they are written, repeated ones too.
-struct Fields;
-
-impl<'a> Visitor<'a> for Fields {
-    type Value = Vec<(String, &'a RawValue)>;
-
-    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(self, mut fields: A) -> Result<Self::Value, A::Error> {
-        std::iter::from_fn(|| fields.next_entry().transpose()).collect()
-    }
-}
-
 impl GateArgs {
     pub fn apply(self, settings: Settings) -> Settings {
-        let Self { approve, again, dry_run, budget, rate_warning } = self;
-        Settings { approve, again, dry_run, budget, rate_warning, ..settings }
+        let Self { approve, again, dry_run, budget } = self;
+        Settings { approve, again, dry_run, budget, ..settings }
     }
 }
 
 impl BrowserArgs {
-    pub fn apply(self, settings: Settings) -> Settings {
-        let Self { headed, attach, viewport, locale, proxy, ca_file, film, vision, outline_tokens } = self;
-        let viewport = viewport.unwrap_or(settings.browser.viewport);
+    pub fn options(self) -> browser::Options {
+        let (Self { headed, attach, viewport, locale, proxy, ca_file }, usual) =
+            (self, Settings::default().browser);
+        let viewport = viewport.unwrap_or(usual.viewport);
         // A run may be resumed from another folder.
         let ca_file = ca_file.map(|file| std::path::absolute(&file).unwrap_or(file));
-        let browser =
-            browser::Options { headed, attach, viewport, locale, proxy, ca_file, ..settings.browser };
-        Settings { browser, film, vision, outline_tokens: outline_tokens as usize, ..settings }
+        browser::Options { headed, attach, viewport, locale, proxy, ca_file, ..usual }
+    }
+}
+
+impl RunnerArgs {
+    pub fn settings(self) -> Settings {
+        let Self { browser, film, rate_warning, vision, outline_tokens } = self;
+        let (browser, outline_tokens) = (browser.options(), outline_tokens as usize);
+        Settings { browser, film, rate_warning, vision, outline_tokens, ..Settings::default() }
     }
 }
 

@@ -6,15 +6,16 @@ use std::path::Path;
 
 use miette::{Context, IntoDiagnostic};
 
-/// With no path, to standard output, whose reader may be `head`, and gone.
-pub(super) fn write(path: Option<&Path>, text: &str) -> miette::Result<()> {
-    match path {
-        Some(path) => write_with(OpenOptions::new(), path, text),
-        None => match std::io::stdout().write_all(text.as_bytes()) {
-            Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-            outcome => outcome.into_diagnostic(),
-        },
+/// To standard output, whose reader may be `head`, and gone.
+pub(super) fn print(text: impl AsRef<[u8]>) -> miette::Result<()> {
+    match std::io::stdout().write_all(text.as_ref()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.into_diagnostic(),
     }
+}
+
+pub(super) fn write(path: &Path, text: &str) -> miette::Result<()> {
+    write_with(OpenOptions::new(), path, text)
 }
 
 /// For what holds a run's data: a new file can be read only by its owner, as the run's own are.
@@ -27,7 +28,8 @@ pub(super) fn write_private(path: &Path, text: &str) -> miette::Result<()> {
 }
 
 fn write_with(mut options: OpenOptions, path: &Path, text: &str) -> miette::Result<()> {
-    let file = options.write(true).create(true).truncate(true).open(path);
+    let file = std::fs::create_dir_all(path.with_file_name(""))
+        .and_then(|()| options.write(true).create(true).truncate(true).open(path));
     let written = file.and_then(|mut file| file.write_all(text.as_bytes()));
     written.into_diagnostic().wrap_err(format!("cannot write {}", path.display()))
 }

@@ -10,8 +10,8 @@ use super::attend::pause_on_signal;
 use super::options::BrowserArgs;
 use super::window::{address, with_window};
 use crate::browser::Options;
-use crate::chart::Chart;
-use crate::runner::{Settings, variable_for};
+
+use crate::runner::variable_for;
 use crate::safety::for_display;
 
 #[derive(clap::Args)]
@@ -27,7 +27,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn execute(Args { url, out, browser }: Args) -> miette::Result<ExitCode> {
-    let options = Options { headed: true, ..browser.apply(Settings::default()).browser };
+    let options = Options { headed: true, ..browser.options() };
     let shown = out.display();
     // Made first, so that nobody finds out only after their work that it cannot be saved.
     let mut file = std::fs::File::create_new(&out)
@@ -41,10 +41,8 @@ pub(super) fn execute(Args { url, out, browser }: Args) -> miette::Result<ExitCo
     let written = file.write_all(text.as_bytes()).into_diagnostic();
     written.wrap_err_with(|| format!("cannot write {shown}, which was to hold:\n{text}"))?;
 
-    let chart = Chart::from_file(&out)?;
-    if !chart.warnings().is_empty() {
-        eprintln!("{:?}", miette::Report::new(chart.warnings().clone()));
-    }
+    let chart = super::check::load(&out)?;
+
     let needed = chart.main().inputs.iter().filter(|(_, input)| input.default.is_none());
     let needed: String = needed.map(|(name, _)| format!("{}=... ", variable_for(name))).collect();
     eprintln!("Wrote {shown}. Read it, and try it with: {needed}rutter run {shown}");

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::output::write;
+use super::output::print;
 use crate::chart::Chart;
 use crate::runner::{Runner, Settings};
 
@@ -26,6 +26,6 @@ pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
         None => recording.replay()?,
     };
     let text = if args.json { serde_json::json!(replay).to_string() } else { replay.to_string() };
-    write(None, &(text + "\n"))?;
+    print(text + "\n")?;
     Ok(if replay.difference.is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }

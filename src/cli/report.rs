@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use miette::bail;
 
-use super::output::{extension, write, write_private};
+use super::output::{extension, print, write_private};
 use crate::runner::{Runner, Settings};
 
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
     let journal = recording.path();
     let path = match args.output {
         Some(path) if path.as_os_str() == "-" => {
-            return write(None, &recording.to_html()?).map(|()| ExitCode::SUCCESS);
+            return print(recording.to_html()?).map(|()| ExitCode::SUCCESS);
         }
         Some(path) => path,
         None if journal.ends_with("journal.jsonl") => journal.with_file_name("report.html"),
@@ -33,6 +33,6 @@ pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
         bail!(help = "give it a name that ends in .html", "a report cannot be written as {}", path.display());
     }
     write_private(&path, &recording.to_html()?)?;
-    write(None, &format!("{}\n", path.display()))?;
+    print(format!("{}\n", path.display()))?;
     Ok(ExitCode::SUCCESS)
 }

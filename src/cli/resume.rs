@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 
 use super::attend::{attend, conclude};
-use super::options::{BrowserArgs, GateArgs, InputArgs};
-use crate::runner::{FLEET_RUN, Resume, Settings};
+use super::options::{GateArgs, InputArgs, RunnerArgs};
+use crate::runner::{FLEET_RUN, Resume};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -27,13 +27,13 @@ pub(super) struct Args {
     #[command(flatten)]
     gate: GateArgs,
     #[command(flatten)]
-    browser: BrowserArgs,
+    runner: RunnerArgs,
 }
 
 pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
-    let Args { run, inputs, happened, not_happened, allow, json, gate, browser } = args;
+    let Args { run, inputs, happened, not_happened, allow, json, gate, runner } = args;
     let resume = Resume { run, inputs: inputs.read()?, happened, not_happened, allow };
-    let settings = browser.apply(gate.apply(Settings::default()));
+    let settings = gate.apply(runner.settings());
     let report = match &resume.run {
         #[cfg(feature = "fleet")]
         Some(run) if run.starts_with(FLEET_RUN) => super::fleet::resume(settings, resume)?,

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::attend::{attend, conclude};
-use super::options::{BrowserArgs, GateArgs, InputArgs};
-use crate::chart::Chart;
+use super::options::{GateArgs, InputArgs, LoginArgs, RunnerArgs};
+
 use crate::runner::Settings;
 
 #[derive(clap::Args)]
@@ -20,23 +20,20 @@ pub(super) struct Args {
     /// Whose account this is. Runs on one tenant wait together after a 429 [default: the site's origin]
     #[arg(long, value_name = "NAME")]
     tenant: Option<String>,
-    /// Start with the cookies and storage saved under this name, and save them again
-    #[arg(long, value_name = "NAME")]
-    login: Option<String>,
+    #[command(flatten)]
+    login: LoginArgs,
     #[command(flatten)]
     gate: GateArgs,
     #[command(flatten)]
-    browser: BrowserArgs,
+    runner: RunnerArgs,
 }
 
 pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
-    let chart = Chart::from_file(&args.file)?;
-    if !chart.warnings().is_empty() {
-        eprintln!("{:?}", miette::Report::new(chart.warnings().clone()));
-    }
+    let chart = super::check::load(&args.file)?;
+
     let inputs = args.inputs.read()?;
-    let settings = Settings { tenant: args.tenant, login: args.login, ..Settings::default() };
-    let settings = args.browser.apply(args.gate.apply(settings));
+    let settings =
+        Settings { tenant: args.tenant, login: args.login.login, ..args.gate.apply(args.runner.settings()) };
     let report = attend(settings, async |runner| runner.run(chart, inputs).await)?;
     Ok(conclude(&report, args.json))
 }

@@ -1,6 +1,5 @@
 //! `rutter runs`: lists the runs in the home folder.
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use crate::runner::{Runner, Settings, Summary};
@@ -22,8 +21,7 @@ pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
         [] => format!("There are no runs in {}.\n", home.display()),
         runs => table(runs),
     };
-    // The reader may be `head`, and gone.
-    _ = std::io::stdout().write_all(text.as_bytes());
+    super::output::print(text)?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -5,9 +5,10 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use miette::{IntoDiagnostic, WrapErr, miette};
+use miette::{IntoDiagnostic, miette};
 use serde::Serialize;
 
+use super::output::{print, write};
 use crate::chart::limits::MAX_FILE_BYTES;
 use crate::chart::{Chart, normalise};
 use crate::load::read_text;
@@ -114,7 +115,7 @@ fn walk(subjects: &[Subject], mut coverage: Coverage) -> miette::Result<()> {
         let tests =
             scenario.propose(chart, &mut coverage).map_err(|why| miette!("{}: {why}", path.display()))?;
         if !tests.is_empty() {
-            print!("// For {}\n{}", path.display(), for_display(&tests));
+            print(format!("// For {}\n{}", path.display(), for_display(&tests)))?;
         }
     }
     coverage.missed().for_each(|way| say(format!("the walk found no way to {way}")));
@@ -222,9 +223,4 @@ fn tail(trace: &str) -> String {
 /// Standard output is kept for what `--walk` proposes.
 fn say(text: impl AsRef<str>) {
     eprintln!("{}", for_display(text.as_ref()));
-}
-
-fn write(path: &Path, text: &str) -> miette::Result<()> {
-    let written = std::fs::create_dir_all(path.with_file_name("")).and_then(|()| std::fs::write(path, text));
-    written.into_diagnostic().wrap_err_with(|| format!("cannot write {}", path.display()))
 }

@@ -3,8 +3,7 @@
 use std::process::ExitCode;
 
 use super::attend::{attend, conclude};
-use super::options::{BrowserArgs, InputArgs};
-use crate::runner::Settings;
+use super::options::{InputArgs, RunnerArgs};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -16,12 +15,11 @@ pub(super) struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    browser: BrowserArgs,
+    runner: RunnerArgs,
 }
 
 pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
     let inputs = args.inputs.read()?;
-    let report =
-        attend(args.browser.apply(Settings::default()), async |runner| runner.undo(args.run, inputs).await)?;
+    let report = attend(args.runner.settings(), async |runner| runner.undo(args.run, inputs).await)?;
     Ok(conclude(&report, args.json))
 }

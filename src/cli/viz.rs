@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use miette::{bail, miette};
 
-use super::output::{extension, write};
+use super::output::{extension, print, write};
 use crate::chart::Chart;
 use crate::runner::{Runner, Settings};
 
@@ -72,6 +72,6 @@ pub(super) fn execute(args: Args) -> miette::Result<ExitCode> {
         Format::Mermaid if extension == "md" => format!("```mermaid\n{}```\n", diagram.to_mermaid()),
         Format::Mermaid => diagram.to_mermaid(),
     };
-    write(args.output.as_deref(), &text)?;
+    args.output.map_or_else(|| print(&text), |path| write(&path, &text))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use miette::{WrapErr, bail, miette};
 use serde::Deserialize;
 
-use crate::chart::Chart;
+use crate::chart::{Chart, with_line_feeds};
 use crate::demo::{Twist, WORKFLOWS};
 
 const VERSION: u32 = 1;
@@ -73,7 +73,8 @@ impl Suite {
 
     /// Every workflow is checked now, so that a mistake does not show after an hour.
     fn parse(text: &str, folder: Option<PathBuf>) -> miette::Result<Self> {
-        let suite = Self { folder, ..ron::from_str(text).map_err(|error| miette!("{error}"))? };
+        let suite =
+            Self { folder, ..ron::from_str(&with_line_feeds(text)).map_err(|error| miette!("{error}"))? };
         if suite.version > VERSION {
             bail!("it is in format {}, and this rutter reads up to format {VERSION}", suite.version);
         }

@@ -1,17 +1,4 @@
 //! Runs on many machines that share no disk. Temporal is the queue, and keeps all that has to outlive a worker.
-//!
-//! ```no_run
-//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
-//! use rutter::fleet::{Fleet, Submission};
-//!
-//! let fleet = Fleet::connect().await?;
-//! let rows = Fleet::read_rows(rutter::Chart::from_file("expense.ron")?, "march.csv", Default::default())?;
-//! let mut submission = Submission::default();
-//! submission.word.approve.push("file".into());
-//! fleet.submit(&rows, &submission).await?;
-//! println!("{}", fleet.collect(&rows, &submission, None, |_news| {}).await?);
-//! # Ok(()) }
-//! ```
 
 mod lease;
 mod order;

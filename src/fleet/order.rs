@@ -21,7 +21,7 @@ pub(super) struct Order {
 
 /// What a person has to say to a run, as it starts or goes on. See [`Settings`](crate::Settings) and
 /// [`Resume`](crate::Resume).
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Word {
     pub approve: Vec<String>,
     pub again: bool,

@@ -33,12 +33,6 @@ pub struct Submission {
     pub heartbeat: Duration,
 }
 
-impl Default for Submission {
-    fn default() -> Self {
-        Self { word: Word::default(), round: None, heartbeat: Duration::from_secs(30) }
-    }
-}
-
 impl Submission {
     fn run_of(&self, job: &str) -> String {
         format!(
@@ -106,7 +100,7 @@ impl Fleet {
         &self,
         rows: &Rows,
         submission: &Submission,
-        mut results: Option<Results<'_>>,
+        mut results: Results<'_>,
         mut tell: impl FnMut(News),
     ) -> Result<Tally, Error> {
         let wait = async |row| (row, self.report(&submission.run_of(&rows.job(row).id)).await);
@@ -119,9 +113,9 @@ impl Fleet {
             };
             tell(News::Finished { row: rows.number(row), outcome: &outcome, before: false });
             tally.add(&outcome);
-            results.iter_mut().try_for_each(|results| results.add(&outcome))?;
+            results.add(&outcome)?;
         }
-        results.map_or(Ok(()), Results::finish)?;
+        results.finish()?;
         Ok(tally)
     }
 

@@ -3,7 +3,7 @@
 use ron::value::RawValue;
 use serde::Deserialize;
 
-use crate::chart::Chart;
+use crate::chart::{Chart, with_line_feeds};
 use crate::model::{Plan, Signal, Template};
 
 const VERSION: u32 = 1;
@@ -45,7 +45,7 @@ pub(crate) fn write_plan(plan: &Plan) -> String {
 
 /// Reads a plan, and holds it to what a planner could have proposed.
 pub(crate) fn read_plan(text: &str) -> Result<Plan, String> {
-    let text = text.trim_start_matches('\u{feff}');
+    let text = &with_line_feeds(text);
     let Versioned { version } = ron::from_str(text).map_err(|error| error.to_string())?;
     if version > VERSION {
         return Err(format!("it is in format {version}, and this rutter reads up to format {VERSION}"));

@@ -6,12 +6,12 @@ use std::sync::LazyLock;
 use regex::Regex;
 use tokio::sync::oneshot;
 
+use super::Record;
 use super::driver::Driver;
 use super::gate::Call;
 use super::lifecycle::Turn;
 use super::manifest::fingerprint;
 use super::work::Work;
-use super::{Record, Settings};
 use crate::browser::Verdict;
 use crate::chart::StateId;
 use crate::machine::{Acts, Author, Ending, Event, Hold, Job, Machine, Outcome};
@@ -38,14 +38,14 @@ pub(super) struct Ruling {
 pub(super) fn permits(
     machine: &Machine,
     chart: &crate::chart::Chart,
-    settings: &Settings,
+    approve: &[String],
     allow: bool,
 ) -> Vec<String> {
     let Some(Ending::Paused { state, hold: Hold::Planned { codes, is_write, .. }, .. }) = machine.ending()
     else {
         return Vec::new();
     };
-    let mut approved = settings.approve.iter().flat_map(|name| chart.named(name));
+    let mut approved = approve.iter().flat_map(|name| chart.named(name));
     let is_approved = *is_write && approved.any(|outer| chart.contains(outer, *state));
     if allow || is_approved { codes.clone() } else { Vec::new() }
 }

@@ -37,9 +37,10 @@ use indexmap::IndexMap;
 pub(crate) use lessons::lessons;
 pub use lifecycle::Activity;
 pub(crate) use logins::account;
-#[cfg(feature = "fleet")]
-pub(crate) use manifest::{chart_of, files_of};
-pub(crate) use manifest::{default_tenant, fingerprint, job_of, variable_for, with_environment};
+
+pub(crate) use manifest::{
+    chart_of, default_tenant, files_of, fingerprint, job_of, variable_for, with_environment,
+};
 pub use playback::Difference;
 pub use record::{Line, Record};
 pub use recording::{Recording, Replay};

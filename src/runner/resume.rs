@@ -46,10 +46,13 @@ impl Runner {
 
     /// A seat takes the place of `resume.run`.
     pub(crate) async fn resume_in(&self, resume: Resume, seat: Option<Seat>) -> Result<Report, Error> {
+        // A batch's or a fleet's word is for all its rows, and is given again with each command.
+        let is_alone = seat.is_none();
         let mut replayed = self.replay(&resume, seat)?;
+        let approve = if is_alone { &self.settings.approve[..] } else { &[] };
         let permits =
-            super::distrust::permits(&replayed.machine, &replayed.setup.chart, &self.settings, resume.allow);
-        if resume.allow && permits.is_empty() {
+            super::distrust::permits(&replayed.machine, &replayed.setup.chart, approve, resume.allow);
+        if is_alone && resume.allow && permits.is_empty() {
             return Err(Error::Usage(
                 "--allow: the run is not paused for anything that a plan led to".into(),
             ));

@@ -89,7 +89,7 @@ pub(crate) struct Verdict {
 
 impl Scenario {
     pub fn read(file: &str, text: &str) -> Result<Self, Problems> {
-        let text = &*text.replace("\r\n", "\n").replace('\r', "\n");
+        let text = &*crate::chart::with_line_feeds(text);
         let misread = |error: ron::error::SpannedError| {
             let why = match error.code {
                 ron::Error::ExpectedDifferentStructName { found, .. } if found == "Workflow" => {

@@ -71,6 +71,17 @@ async fn one_bad_row_runs_nothing() {
 }
 
 #[tokio::test]
+async fn results_that_cannot_be_written_do_not_pass_for_nothing_run() {
+    let site = Site::new().route("POST /file", |_| "ok").start().await;
+    let states = format!(r#"{POST}, State(name: "block", entry: [WriteFile("out.csv/in-the-way", "")])"#);
+    let project = project(&site, &states, "memo\na\n");
+    let ran = batch(&project, &site, "--out out.csv").await;
+    assert!(ran.code == Some(1) && ran.stderr.contains("Rows so far: 1 done"), "{ran:?}");
+    batch(&project, &site, "").await.done();
+    assert_eq!(sent(&site, "memo"), ["a"]);
+}
+
+#[tokio::test]
 async fn the_same_command_sends_only_what_is_new() {
     let site = Site::new().route("POST /file", |_| "ok").start().await;
     let project = project(&site, POST, "memo\na\nb\n");

@@ -132,6 +132,25 @@ async fn a_write_waits_for_a_person_whatever_sends_it() {
 }
 
 #[tokio::test]
+async fn the_same_batch_again_does_not_approve_a_plans_write() {
+    let site = scripted(&[(r#"button "On""#, "retry")])
+        .page("/", "<form method=post action=/device><button>On</button></form>")
+        .route("POST /device", |_| redirect("/app"))
+        .page("/app", GO)
+        .start()
+        .await;
+    let project =
+        with_model(Project::with(&site, r#""memo": Text"#, "", &go()), &site).file("rows.csv", "memo\na\n");
+    let command = format!("batch flow.ron rows.csv --json -i site={} --approve visit", site.url);
+    // What nobody has seen yet is not allowed beforehand.
+    project.command(&format!("{command} --allow")).await.paused("/device");
+    project.command(&command).await.paused("/device");
+    assert!(site.hits("POST /device").is_empty());
+    project.command(&format!("{command} --allow")).await.done();
+    assert_eq!(site.hits("POST /device").len(), 1);
+}
+
+#[tokio::test]
 async fn the_hold_outlasts_a_pause_in_the_next_state() {
     let site = scripted(&[(r#"link "On""#, "replace")])
         .page("/", "<a href=/next>On</a>")
@@ -295,7 +314,7 @@ async fn eval_judges_by_the_site_and_compares() {
     );
 
     let lying = r#"Workflow(name: "w", states: [State(name: "a")])"#;
-    let suite = r#"Suite(version: 1, tasks: [(name: "renamed-link", workflow: "w.ron", stored: ["topic"])])"#;
+    let suite = "// Saved on an old Mac\rSuite(version: 1,\rtasks: [(name: \"renamed-link\", workflow: \"w.ron\", stored: [\"topic\"])])";
     let project = project.file("w.ron", lying).file("suite.ron", suite).file("old.json", &ran.stdout);
     let ran = project.command("eval suite.ron --against old.json").await;
     assert!(
