@@ -1,6 +1,5 @@
 //! The actions that need no page: HTTP, files, Rust functions, and questions to a person.
 
-use std::io::Write;
 use std::path::Path;
 
 use serde_json::json;
@@ -56,10 +55,20 @@ impl Work {
                 timeout: self.task.context.timeout,
             })
         })?;
+        let (vault, vars) = (&desk.setup.vault, &self.task.context.vars);
+        if let Some(Ok(blind)) = vault.render_blind(vars, self.place(), |scope| scope.url(&http.url)) {
+            vault.add_derived_parts(&request.url, &blind);
+        }
         desk.setup.origins.admit(&request.url).map_err(failed)?;
+        let blind = http
+            .json
+            .as_ref()
+            .and_then(|body| vault.render_blind(vars, self.place(), |scope| scope.value(body)));
+        let body =
+            blind.map(|blind| blind.map_or("[secret]".into(), |it| json!(it))).or(request.json.clone());
         // Headers are left out: they are where tokens go, and not all tokens are declared as secrets.
-        self.parameters = json!({ "method": request.method, "url": request.url, "json": request.json });
-        let form = request.json.iter().map(|body| ("body".into(), body.to_string())).collect();
+        self.parameters = json!({ "method": request.method, "url": request.url, "json": body });
+        let form = body.iter().map(|body| ("body".into(), body.to_string())).collect();
         let what = format!("{} {}", request.method, request.url);
         let context = desk.context_for_http().await?;
         self.pass_gate(&Aim { name: format!("as {what}"), form, ..Aim::default() }, false).await?;
@@ -158,17 +167,8 @@ fn list_files(paths: &Paths, workdir: &Path, pattern: &str) -> Result<serde_json
         .collect())
 }
 
-/// The file is replaced in one step, so that a crash never leaves half of it.
 fn write_file(paths: &Paths, path: &str, text: &str) -> Result<serde_json::Value, String> {
     let path = paths.admit(Path::new(path)).map_err(words)?;
-    let folder = path.parent().ok_or("it is not a file")?;
-    std::fs::create_dir_all(folder).map_err(words)?;
-    let create = |path: &Path| std::fs::File::create_new(path);
-    let mut draft = tempfile::Builder::new().make_in(folder, create).map_err(words)?;
-    if let Ok(existing) = path.metadata() {
-        draft.as_file().set_permissions(existing.permissions()).map_err(words)?;
-    }
-    draft.write_all(text.as_bytes()).map_err(words)?;
-    draft.persist(path).map_err(words)?;
+    crate::load::replace(&path, text).map_err(words)?;
     Ok(serde_json::Value::Null)
 }

@@ -20,11 +20,11 @@ const SHORTEST_SECRET: usize = 4;
 
 pub(super) struct Vault {
     secrets: Mutex<Secrets>,
-    /// The handles of the secret inputs, and of what has been made from them.
-    handles: Mutex<Vec<String>>,
+
     inputs: Vec<(String, SecretString)>,
-    /// The latest value of each variable, masked and in the clear, so that a long list is searched only once.
-    revealed: Mutex<BTreeMap<String, (Value, Value)>>,
+    /// The latest value of each variable, so that a long list is searched only once. If it has a secret
+    /// anywhere in it, it comes with the same in the clear.
+    revealed: Mutex<BTreeMap<String, (Value, Option<Value>)>>,
 }
 
 /// What templates see of the page.
@@ -40,13 +40,8 @@ impl Vault {
         let given = declared.filter_map(|(name, _)| Some((name.clone(), inputs.get(name)?.as_str()?.into())));
         let inputs: Vec<(String, SecretString)> = given.collect();
         let mut secrets = Secrets::new(nonce);
-        let handles = inputs.iter().map(|(name, value)| secrets.add(name, value.clone())).collect();
-        Self {
-            secrets: Mutex::new(secrets),
-            handles: Mutex::new(handles),
-            inputs,
-            revealed: Mutex::default(),
-        }
+        inputs.iter().for_each(|(name, value)| drop(secrets.add(name, value.clone())));
+        Self { secrets: Mutex::new(secrets), inputs, revealed: Mutex::default() }
     }
 
     /// The secret inputs alone, with the handles that they have in the run with this nonce.
@@ -57,7 +52,7 @@ impl Vault {
     }
 
     fn reads_secret(&self, vars: &Vars, names: BTreeSet<String>) -> bool {
-        names.iter().filter_map(|name| vars.get(name)).any(|value| self.is_secret(value))
+        names.iter().any(|name| self.is_secret(vars, name))
     }
 
     /// Whether a task works out a value from a secret.
@@ -70,8 +65,7 @@ impl Vault {
     }
 
     fn add(&self, name: &str, value: &str) {
-        let handle = self.secrets().add(name, value.into());
-        self.handles.lock().push(handle);
+        self.secrets().add(name, value.into());
     }
 
     pub fn secrets(&self) -> MutexGuard<'_, Secrets> {
@@ -98,22 +92,34 @@ impl Vault {
         }
     }
 
-    /// Whether a masked value is a secret, or has one in its text.
-    pub fn is_secret(&self, value: &Value) -> bool {
-        value.as_str().is_some_and(|text| self.handles.lock().iter().any(|handle| text.contains(handle)))
+    /// Whether a variable has a secret anywhere in it.
+    pub fn is_secret(&self, vars: &Vars, name: &str) -> bool {
+        vars.get(name).is_some_and(|value| self.in_the_clear(name, value).is_some())
+    }
+
+    /// `None` if it has no secret.
+    fn in_the_clear(&self, name: &str, value: &Value) -> Option<Value> {
+        let mut known = self.revealed.lock();
+        if let Some((_, clear)) =
+            known.get(name).filter(|(masked, _)| value.len().is_some() && masked == value)
+        {
+            return clear.clone();
+        }
+        let clear = Some(self.secrets().reveal_value(value)).filter(|clear| clear != value);
+        known.insert(name.into(), (value.clone(), clear.clone()));
+        clear
+    }
+
+    fn is_empty(&self) -> bool {
+        self.secrets().values().is_empty()
     }
 
     pub fn reveal(&self, vars: &Arc<Vars>) -> Arc<Vars> {
-        if self.handles.lock().is_empty() {
+        if self.is_empty() {
             return vars.clone();
         }
-        let mut known = self.revealed.lock();
         let reveal = |(name, value): (&String, &Value)| {
-            let is_known = |(masked, _): &&(Value, Value)| value.len().is_some() && masked == value;
-            let clear = known.get(name).filter(is_known).map(|(_, clear)| clear.clone());
-            let clear = clear.unwrap_or_else(|| self.secrets().reveal_value(value));
-            known.insert(name.clone(), (value.clone(), clear.clone()));
-            (name.clone(), clear)
+            (name.clone(), self.in_the_clear(name, value).unwrap_or_else(|| value.clone()))
         };
         Arc::new(vars.iter().map(reveal).collect())
     }
@@ -139,8 +145,7 @@ impl Vault {
         place: Place,
         render: impl FnOnce(&Scope) -> Result<T, RenderError>,
     ) -> Option<Result<T, RenderError>> {
-        vars.values()
-            .any(|value| self.is_secret(value))
+        (!self.is_empty() && vars.keys().any(|name| self.is_secret(vars, name)))
             .then(|| render(&scope(vars, place, &RefCell::default())))
     }
 
@@ -149,6 +154,12 @@ impl Vault {
         if text.chars().count() >= SHORTEST_SECRET && self.mask(text) == text {
             self.add(name, text);
         }
+    }
+
+    /// The same for the parts of an address that it does not have when it is rendered blind.
+    pub fn add_derived_parts(&self, url: &str, blind: &str) {
+        let parts = |url| str::split(url, ['/', '?', '&', '=', '#']).collect::<BTreeSet<_>>();
+        parts(url).difference(&parts(blind)).for_each(|part| self.add_derived("address", part));
     }
 
     /// Works out a value that the machine will keep, and masks it.

@@ -188,19 +188,24 @@ impl Work {
             setup.vault.add_derived("typed", &text);
         }
         self.parameters = match &blind {
-            Some(blind) if secret => serde_json::json!(blind.as_ref().map(|(gesture, _)| gesture)),
-            _ => serde_json::json!(gesture),
+            Some(blind) => serde_json::json!(blind.as_ref().map(|(gesture, _)| gesture)),
+            None => serde_json::json!(gesture),
         };
         match &mut gesture {
-            Gesture::Goto(url) => setup.origins.admit(url).map_err(failed)?,
+            Gesture::Goto(url) => {
+                if let Some(Some((Gesture::Goto(blind), _))) = &blind {
+                    setup.vault.add_derived_parts(url, blind);
+                }
+                setup.origins.admit(url).map_err(failed)?
+            }
             Gesture::Upload(_, path) | Gesture::Download(_, path) | Gesture::Screenshot(path) => {
                 *path = setup.paths.admit(path).map_err(failed)?;
             }
             // The page's own scripts can read what is handed in, so a secret goes only where it is named.
             Gesture::Js { source, vars: serde_json::Value::Object(handed) } => {
-                handed.retain(|name, _| {
-                    source.contains(name) || !vars.get(name).is_some_and(|it| setup.vault.is_secret(it))
-                });
+                let words: Vec<_> = source.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+                handed
+                    .retain(|name, _| words.contains(&name.as_str()) || !setup.vault.is_secret(&vars, name));
             }
             _ => {}
         }

@@ -142,6 +142,24 @@ async fn a_secret_is_used_but_never_written() {
 }
 
 #[tokio::test]
+async fn what_is_made_of_a_secret_is_hidden_wherever_it_is_made() {
+    let site = Site::new().page("/", "<h1>Hello</h1>").route("POST /api", |_| status(204)).start().await;
+    let states = r#"State(name: "try", entry: [
+        Set("list", "[{'key': key}]"), Set("loud", "list[0].key | upper"), Goto("{{ site }}/?k={{ key | reverse }}"),
+        Js("seen", "return Object.keys(vars).sort().join()"),
+        Irreversible(Http(url: "{{ site }}/api?k={{ key[1:] }}", json: "{'k': key[:-1], 'loud': loud}"))])"#;
+    let project = Project::with(&site, r#""key": Secret"#, r#"outputs: ["seen"],"#, states);
+    let project = project.env("RUTTER_INPUT_KEY", "xmooringy");
+    project.run("").await.paused("approval");
+    assert_eq!(project.resume("--approve try").await.done().result["outputs"]["seen"], "site");
+    let sent = &site.hits("POST /api")[0];
+    assert_eq!([&sent.query, &sent.body], ["k=mooringy", r#"{"k":"xmooring","loud":"XMOORINGY"}"#]);
+    for piece in ["mooring", "MOORING", "gniroom"] {
+        assert_eq!(project.files_with(piece), Vec::<std::path::PathBuf>::new(), "{piece}");
+    }
+}
+
+#[tokio::test]
 async fn a_saved_login_serves_the_next_run() {
     let site = Site::new()
         .route(
