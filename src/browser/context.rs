@@ -112,6 +112,10 @@ impl Context {
         self.0.id.as_deref()
     }
 
+    pub(super) fn browser(&self) -> &Browser {
+        &self.0.browser
+    }
+
     pub(super) fn tabs(&self) -> &Arc<Tabs> {
         &self.0.tabs
     }

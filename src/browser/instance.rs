@@ -5,6 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 use serde_json::json;
+use tempfile::TempDir;
 use tokio::sync::mpsc;
 
 use super::connection::Connection;
@@ -78,6 +79,12 @@ impl Browser {
         self.0.connection.close();
         let process = self.0.process.lock().take();
         let _ = tokio::task::spawn_blocking(|| drop(process)).await;
+    }
+
+    /// A folder for the browser to write in. In a browser of our own it goes with the profile, at the latest.
+    pub(super) fn scratch_folder(&self) -> std::io::Result<TempDir> {
+        let process = self.0.process.lock();
+        process.as_ref().map_or_else(TempDir::new, |process| TempDir::new_in(process.profile()))
     }
 
     pub(super) fn connection(&self) -> &Connection {

@@ -74,10 +74,10 @@ impl Job<'_> {
         let _turn = self.cancellable(async { Ok(context.tabs().downloading.lock().await) }).await?;
         let failed = |error| cannot("download to", path, error);
         let file = std::path::absolute(path).map_err(failed)?;
-        let parent = file.parent().unwrap_or(&file);
-        tokio::fs::create_dir_all(parent).await.map_err(failed)?;
-        // Beside its destination, so that the whole file takes its place in one step.
-        let folder = tempfile::Builder::new().prefix(".download-").tempdir_in(parent).map_err(failed)?;
+        let parent = file.parent().unwrap_or(&file).to_owned();
+        tokio::fs::create_dir_all(&parent).await.map_err(failed)?;
+        // Not among the user's files: the browser may make this folder again after a download is called off.
+        let folder = context.browser().scratch_folder().map_err(failed)?;
 
         let allow = context.download_behavior("allowAndName", Some(folder.path()));
         context.root().call::<IgnoredAny>("Browser.setDownloadBehavior", allow).await?;
@@ -93,7 +93,10 @@ impl Job<'_> {
                 "a web page or an error came in place of the file. Has the login ended?",
             ));
         }
-        tokio::fs::rename(&arrived, &file).await.map_err(failed)
+        // From beside its destination, the whole file takes its place in one step.
+        let copy = tempfile::NamedTempFile::with_prefix_in(".download-", parent).map_err(failed)?;
+        tokio::fs::copy(&arrived, &copy).await.map_err(failed)?;
+        copy.persist(&file).map(drop).map_err(|error| failed(error.error))
     }
 
     async fn fetch_file(&mut self, locator: &Locator) -> Result<Download, Hitch> {
