@@ -297,7 +297,7 @@ impl State {
 
     /// Whether it waits for a signal, and does not simply complete when its work is done.
     pub fn waits(&self) -> bool {
-        let listens = |edge: &Edge| edge.signal.as_ref().is_some_and(|signal| *signal != Signal::Timeout);
+        let listens = |edge: &Edge| edge.signal.as_ref().is_some_and(|signal| !signal.is_timeout());
         self.expect.is_some() || matches!(self.body, Body::Leaf) && self.on.iter().any(listens)
     }
 

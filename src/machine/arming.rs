@@ -41,7 +41,7 @@ impl Machine {
                         _ => {}
                     }
                 }
-                wants.extend(self.own_signals(at));
+                wants.extend_from_slice(&self.own_signals(at));
             } else if self.chart[node.state].expect.is_some() && node.doom.is_none() {
                 wants.push((at, Purpose::Expect));
             }
@@ -62,10 +62,15 @@ impl Machine {
         let node = &self.tree[id];
         let state = &self.chart[node.state];
         let mut wants = Wants::new();
-        let mut add = |purpose| wants.extend(self.signal((id, purpose)).map(|_| (id, purpose)));
+        let mut add = |purpose| {
+            if self.signal((id, purpose)).is_some() {
+                wants.push((id, purpose));
+            }
+        };
         match node.role {
             Role::State if node.doom.is_none() => {
-                (0..state.on.len()).map(Purpose::Edge).chain([Purpose::Expect]).for_each(add);
+                (0..state.on.len()).map(Purpose::Edge).for_each(&mut add);
+                add(Purpose::Expect);
             }
             Role::Verify => {
                 add(Purpose::Done);
@@ -105,9 +110,7 @@ impl Machine {
     pub(super) fn signal(&self, (id, purpose): Want) -> Option<&Signal> {
         let state = &self.chart[self.tree[id].state];
         match purpose {
-            Purpose::Edge(index) => {
-                state.on[index].signal.as_ref().filter(|&signal| *signal != Signal::Timeout)
-            }
+            Purpose::Edge(index) => state.on[index].signal.as_ref().filter(|signal| !signal.is_timeout()),
             Purpose::Expect => Some(&state.expect.as_ref()?.signal),
             Purpose::Wait(index) => match self.tree[id].steps[index].action.core() {
                 Action::Wait(signal) => Some(signal),

@@ -194,11 +194,11 @@ pub enum Note {
     Recovered,
     /// A plan has led to its completion.
     Learned {
-        plan: Plan,
+        plan: Box<Plan>,
     },
     /// A plan has not helped it.
     Dropped {
-        plan: Plan,
+        plan: Box<Plan>,
     },
 }
 

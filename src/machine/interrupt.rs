@@ -173,7 +173,7 @@ impl Machine {
     /// A handler, a renewal or the like has run, and what it interrupted goes on.
     pub(super) fn aside_done(&mut self, id: NodeId) {
         let node = &self.tree[id];
-        let (role, tab, want) = (node.role.clone(), node.tab, served(node));
+        let (role, tab, want) = (node.role, node.tab, served(node));
         let Some(interrupted) = node.parent else { return };
         self.remove(id);
         let (now, seed) = (self.now, self.seed);

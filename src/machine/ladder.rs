@@ -168,8 +168,7 @@ impl Machine {
         let chart = self.chart.clone();
         for (index, on) in chart[self.tree[source].state].on.iter().enumerate() {
             let edge = Enabled { source, index };
-            let listens =
-                on.signal.as_ref().is_some_and(|signal| signal.contains(&|part| *part == Signal::Timeout));
+            let listens = on.signal.as_ref().is_some_and(|signal| signal.contains(&Signal::is_timeout));
             if listens && !self.must_wait(edge) && self.guard_holds(edge)? {
                 return Ok(Some(edge));
             }
@@ -203,11 +202,12 @@ impl Machine {
 
     /// What is done again after a setback is no progress, until the state that had it is passed.
     pub(super) fn made_progress(&mut self, id: NodeId) {
-        if self.page(id).setback.is_none() && !self.tree.is_within(id, Node::is_aside) {
-            self.progress += 1;
+        let is_aside = self.tree.is_within(id, Node::is_aside);
+        let page = self.page_mut(id);
+        if page.setback.is_none() && !is_aside {
             // An address alone proves nothing: the browser's error page has one too.
-            let page = self.page_mut(id);
             page.reached |= !page.url.is_empty();
+            self.progress += 1;
         }
     }
 

@@ -35,6 +35,9 @@ struct Part {
 impl Machine {
     /// Gives `None` if the node has nothing of the kind to do now, and else whether it did anything.
     pub(super) fn share_login(&mut self, id: NodeId, speed: Speed) -> Option<bool> {
+        if self.chart.logins.is_empty() {
+            return None;
+        }
         // The site is sent the same whenever a session is renewed, so the write rule need not hold it back.
         if matches!(self.tree[id].phase, Phase::Again(Cause::Resumed | Cause::Crash | Cause::Unreachable(_)))
             && self.is_logging_in(id)

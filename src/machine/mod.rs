@@ -66,8 +66,8 @@ pub struct Machine {
     /// The piece of quick work that is out. Nothing else moves until it is answered.
     question: Option<(Ticket, NodeId, Question)>,
     raised: VecDeque<String>,
-    /// By their sequence numbers.
-    undos: BTreeMap<u64, Undo>,
+    /// With their sequence numbers, in order.
+    undos: Vec<(u64, Undo)>,
     undoing: Option<Undoing>,
     planning: planning::Planning,
     /// The main file's leaf that completed last.
@@ -105,7 +105,7 @@ impl Machine {
             status: Status::Running,
             question: None,
             raised: VecDeque::new(),
-            undos: BTreeMap::new(),
+            undos: Vec::new(),
             undoing: None,
             planning: Default::default(),
             now: Time::ZERO,
@@ -132,7 +132,12 @@ impl Machine {
             self.absorb(event);
             self.settle();
         }
-        std::mem::take(&mut self.effects)
+        // Most steps have a few effects, and growing a list to that from nothing takes several moves.
+        if self.effects.is_empty() {
+            Vec::new()
+        } else {
+            std::mem::replace(&mut self.effects, Vec::with_capacity(8))
+        }
     }
 
     /// When the machine wants an [`Event::Tick`], if nothing else happens before.
@@ -238,6 +243,15 @@ impl Machine {
             return true;
         }
         let runnable = self.tree.runnable();
+        // With nothing to come between its quick work and its slow work, one look at a node does for both.
+        if let [only] = runnable[..]
+            && self.raised.is_empty()
+            && !self.planning.is_possible()
+            && self.pages.len() == 1
+            && self.page(only).trouble.is_none()
+        {
+            return self.advance(only, Speed::Slow);
+        }
         let (quick, slow) = match runnable.iter().position(|&id| self.is_arming(id)) {
             None => (&runnable[..], &runnable[..]),
             Some(at) => (&runnable[..=at], &runnable[at..=at]),
@@ -284,6 +298,6 @@ impl Machine {
     }
 
     fn page_mut(&mut self, id: NodeId) -> &mut Page {
-        self.pages.entry(self.tree[id].tab).or_default()
+        self.pages.get_mut(&self.tree[id].tab).expect("a tab is kept while a node has it")
     }
 }

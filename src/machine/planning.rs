@@ -67,6 +67,12 @@ pub(super) struct Recourse {
     verdict: Option<String>,
 }
 
+impl Planning {
+    pub fn is_possible(&self) -> bool {
+        self.has_planner || !self.known.is_empty()
+    }
+}
+
 impl Machine {
     /// The calls to the planner so far, and their tokens.
     pub fn planner_usage(&self) -> (u32, Tokens) {
@@ -259,7 +265,7 @@ impl Machine {
 
     /// Ends a sub-plan, or the call for one, when what the state was waiting for has come.
     pub(super) fn drop_needless_plan(&mut self) -> bool {
-        if !self.planning.has_planner && self.planning.known.is_empty() {
+        if !self.planning.is_possible() {
             return false;
         }
         let plans = self.tree.nodes().filter(|(_, node)| {
@@ -285,7 +291,7 @@ impl Machine {
     pub(super) fn plan_stumbled(&mut self, id: NodeId, hitch: &Hitch) -> bool {
         let node = &self.tree[id];
         let has_stand_in = node.stand_in().is_some() && !node.step_sent;
-        let state = match (&node.role, node.parent) {
+        let state = match (node.role, node.parent) {
             (Role::Plan(_), Some(state)) => state,
             _ if has_stand_in => id,
             _ => return false,
@@ -317,7 +323,7 @@ impl Machine {
     pub(super) fn author(&self, id: NodeId) -> Author {
         let node = &self.tree[id];
         let actions = |id: NodeId| Some(&self.tree[id].recourse.as_ref()?.trail.last()?.plan.actions);
-        let planned = match (&node.role, &node.recourse) {
+        let planned = match (node.role, &node.recourse) {
             (Role::Overlay, _) => return Author::Engine,
             (Role::Plan(_), _) => node.parent.and_then(actions).and_then(|all| all.get(node.next_step)),
             (_, Some(recourse)) if recourse.stand_in.is_some() => actions(id).and_then(|all| all.last()),

@@ -73,6 +73,9 @@ impl Machine {
 
     /// The known plans for where a state is, less those that it has followed there.
     pub(super) fn plans_for(&self, id: NodeId) -> Wants {
+        if self.planning.known.is_empty() {
+            return Wants::new();
+        }
         let node = &self.tree[id];
         let is_used = |at| node.recourse.as_ref().is_some_and(|it| it.used.contains(&(at, node.next_step)));
         let known = self.planning.known.iter().enumerate();
@@ -245,7 +248,7 @@ impl Machine {
     fn drop_leg(&mut self, id: NodeId, Leg { plan, .. }: Leg) {
         self.planning.known.iter_mut().filter(|it| it.plan == plan).for_each(|it| it.is_live = false);
         if !plan.when.is_empty() {
-            self.note(id, Note::Dropped { plan });
+            self.note(id, Note::Dropped { plan: plan.into() });
         }
     }
 
@@ -260,7 +263,7 @@ impl Machine {
             let plan = Plan { actions, ..legs[0].plan.clone() };
             let lasts = legs.iter().all(|leg| !leg.plan.when.is_empty() && leg.needs.is_subset(&reads));
             if lasts && self.adopt(plan.clone(), true) {
-                self.note(id, Note::Learned { plan });
+                self.note(id, Note::Learned { plan: plan.into() });
             }
         }
     }

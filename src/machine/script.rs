@@ -1,11 +1,13 @@
 //! Moving a node through its phases, and through its list of actions.
 
+use std::time::Duration;
+
 use super::arming::{Armed, Wants};
 use super::tasks::{Errand, Question};
 use super::tree::{NodeId, Phase, Role};
 use super::watch::Purpose;
 use super::{Job, Machine, Speed};
-use crate::model::{Action, Hitch, Step, Steps};
+use crate::model::{Action, Guard, Hitch, Step, Steps};
 
 /// Whether the write rule holds an action to account. What a page sends while one types (a check of the
 /// value, a draft) may be sent again.
@@ -58,11 +60,11 @@ impl Machine {
             Phase::Entered => {
                 self.tree[id].phase = Phase::Ready;
                 self.renew_ahead(id);
-                return self.go_on(id);
+                return self.go_on(id, speed);
             }
             Phase::Ready => {
                 self.begin_script(id);
-                return self.go_on(id);
+                return self.go_on(id, speed);
             }
             Phase::Arming => {
                 let wants = self.ready_to_arm(id, self.upcoming(id, node.next_step, false));
@@ -70,7 +72,7 @@ impl Machine {
                     Armed::Already => self.tree[id].phase = Phase::Script,
                     armed => return armed == Armed::Now,
                 }
-                return self.go_on(id);
+                return self.go_on(id, speed);
             }
             Phase::Script => return self.run_step(id, speed),
             Phase::Ran => return self.after_script(id, speed),
@@ -95,9 +97,9 @@ impl Machine {
     }
 
     /// Follows a move that nothing else can notice with the node's next, without a search for what is urgent.
-    fn go_on(&mut self, id: NodeId) -> bool {
+    pub(super) fn go_on(&mut self, id: NodeId, speed: Speed) -> bool {
         if self.tree[id].pushed.is_none() {
-            self.advance(id, Speed::Quick);
+            self.advance(id, speed);
         }
         true
     }
@@ -117,7 +119,7 @@ impl Machine {
         let index = node.next_step;
         if index >= node.steps.len() {
             self.tree[id].phase = Phase::Ran;
-            return self.go_on(id);
+            return self.go_on(id, speed);
         }
         let steps = node.steps.clone();
         let stand_in = node.stand_in().cloned();
@@ -135,13 +137,8 @@ impl Machine {
                 let root = self.chart.flow_run_by(node.state, file).root;
                 self.ask_on_page(id, Job::Bind(step.clone()), Question::Bind(root));
             }
-            Action::Poll(actions, guard, interval) => {
-                let until = self.now.saturating_add(node.timeout);
-                self.push(
-                    id,
-                    Role::Poll { guard: guard.clone(), interval: *interval, until },
-                    actions.clone(),
-                );
+            Action::Poll(actions, ..) => {
+                self.push(id, Role::Poll { until: self.now.saturating_add(node.timeout) }, actions.clone());
             }
             Action::Ask(var, _) if node.answers.contains_key(&index) => {
                 self.assign(id, var, node.answers[&index].clone());
@@ -180,8 +177,12 @@ impl Machine {
     }
 
     pub(super) fn arm_live(&mut self, id: NodeId, speed: Speed) -> Armed {
-        let wants = self.ready_to_arm(id, self.live_signals(id));
-        self.ensure_armed(id, wants, speed)
+        let wants = self.live_signals(id);
+        if wants.is_empty() {
+            Armed::Already
+        } else {
+            self.ensure_armed(id, self.ready_to_arm(id, wants), speed)
+        }
     }
 
     /// Waits for one of the node's signals, or with `None` only for an `On`, until its timeout.
@@ -192,10 +193,9 @@ impl Machine {
         speed: Speed,
         then: fn(&mut Self, NodeId),
     ) -> bool {
-        let wants = purpose.map(|purpose| (id, purpose)).into_iter().collect();
-        let armed = match self.ensure_armed(id, wants, speed) {
-            Armed::Already => self.arm_live(id, speed),
-            armed => armed,
+        let armed = match purpose.filter(|&purpose| self.watch((id, purpose), self.tree[id].tab).is_none()) {
+            Some(purpose) => self.ensure_armed(id, smallvec::smallvec![(id, purpose)], speed),
+            None => self.arm_live(id, speed),
         };
         if armed != Armed::Already || speed == Speed::Quick {
             return armed == Armed::Now;
@@ -244,10 +244,13 @@ impl Machine {
             self.remove(id);
             return true;
         }
-        match self.tree[id].role.clone() {
+        match self.tree[id].role {
             Role::State => return self.after_entry(id, speed),
             Role::Verify => self.tree[id].phase = Phase::Waiting,
-            Role::Poll { guard, .. } => self.ask_on_page(id, Job::Judge(guard), Question::PollGuard),
+            Role::Poll { .. } => {
+                let Some((_, guard, _)) = self.poll_of(id) else { return false };
+                self.ask_on_page(id, Job::Judge(guard.clone()), Question::PollGuard);
+            }
             Role::Transition(target) => {
                 let round = self.tree[id].round.take();
                 self.arrive(id, target, round);
@@ -261,12 +264,19 @@ impl Machine {
         true
     }
 
+    /// The caller of a node that polls, and the guard and interval of the `Poll`.
+    fn poll_of(&self, id: NodeId) -> Option<(NodeId, &Guard, Duration)> {
+        let caller = self.tree[id].parent?;
+        let Action::Poll(_, guard, interval) = self.current_step(caller)?.action.core() else { return None };
+        Some((caller, guard, *interval))
+    }
+
     pub(super) fn polled(&mut self, id: NodeId, holds: bool) {
-        let (Role::Poll { interval, until, .. }, Some(caller)) = (&self.tree[id].role, self.tree[id].parent)
+        let (Role::Poll { until }, Some((caller, _, interval))) = (self.tree[id].role, self.poll_of(id))
         else {
             return;
         };
-        if holds || self.now >= *until {
+        if holds || self.now >= until {
             self.remove(id);
             if holds {
                 self.step_done(caller);
@@ -274,7 +284,7 @@ impl Machine {
                 self.tree[caller].hitch = Some(Hitch::TimedOut("its guard never held".into()));
             }
         } else {
-            let until = self.now.saturating_add(*interval).min(*until);
+            let until = self.now.saturating_add(interval).min(until);
             self.tree[id].phase = Phase::Asleep { until, then: Box::new(Phase::Arming) };
             self.tree[id].go_to_step(0);
         }

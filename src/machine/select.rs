@@ -262,7 +262,8 @@ impl Machine {
             Goal::Fail(message) => {
                 self.ask(source, Job::Render(message.clone()), Question::FailMessage(on.span))
             }
-            _ => _ = self.tree[source].taken.insert(index),
+            _ if on.signal.is_none() => self.tree[source].taken.push(index),
+            _ => {}
         }
     }
 

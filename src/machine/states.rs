@@ -105,25 +105,28 @@ impl Machine {
                 return true;
             }
         }
+        if state.children().is_empty() {
+            self.tree[id].phase = Phase::Waiting;
+            return state.waits() || self.go_on(id, speed);
+        }
         let node = &self.tree[id];
         let heading = node.heading.filter(|&target| target != node.state);
         let remembers = heading.is_none() && (node.deep || state.history.is_some());
         let deep = remembers && (node.deep || state.history == Some(History::Deep));
         let recalled = self.recall(id, node.state).and_then(|recall| recall.child).filter(|_| remembers);
         let children = match &state.body {
-            Body::Leaf => &[][..],
-            Body::Regions(regions) => regions,
             Body::Sequence(children) => &[heading
                 .map(|target| self.child_toward(node.state, target))
                 .or(recalled)
                 .unwrap_or(children[0])],
+            _ => state.children(),
         };
         for &child in children {
             let heading = heading.filter(|&target| chart.contains(child, target));
             let child = self.add_child(id, child, heading, remembers, deep);
             self.tree[id].children.push(child);
         }
-        self.tree[id].phase = if children.is_empty() { Phase::Waiting } else { Phase::Children };
+        self.tree[id].phase = Phase::Children;
         true
     }
 
@@ -178,7 +181,7 @@ impl Machine {
         let state = &self.chart[self.tree[id].state];
         if !state.waits() {
             finish(self, id);
-            return true;
+            return self.go_on(id, speed);
         }
         self.await_signals(id, state.expect.as_ref().map(|_| Purpose::Expect), speed, finish)
             || speed == Speed::Slow && self.pursue_goal(id)

@@ -5,7 +5,7 @@ use super::script::may_write;
 use super::tree::{NodeId, Role};
 use super::{Context, Effect, Job, Machine, Outcome, Task, Ticket};
 use crate::chart::StateId;
-use crate::model::{Action, Hitch, Span, Value};
+use crate::model::{Action, Hitch, Span, Step, Value};
 
 /// A node's slow task.
 #[derive(Clone, Debug)]
@@ -170,7 +170,9 @@ impl Machine {
     }
 
     fn acted(&mut self, id: NodeId, value: Option<Value>) {
-        let Some(action) = self.current_step(id).map(|step| step.action.clone()) else { return };
+        // A stand-in has the same wrappers, and assigns nothing.
+        let steps = self.tree[id].steps.clone();
+        let Some(Step { action, .. }) = steps.get(self.tree[id].next_step) else { return };
         if let Some((var, value)) = action.assigns().zip(value) {
             if matches!(action.core(), Action::Ask(..)) {
                 let node = &mut self.tree[id];

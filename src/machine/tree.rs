@@ -1,6 +1,6 @@
 //! What is going on in a run, as a tree: the active states, and the scripts pushed on top of them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,11 +18,11 @@ use super::tasks::Pending;
 use super::variables::{Receipts, Round, Saved};
 use super::watch::Watch;
 use crate::chart::{StateId, Then};
-use crate::model::{Guard, Hitch, Steps, TabId, Value, Vars};
+use crate::model::{Hitch, Steps, TabId, Value, Vars};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Tree {
-    slots: Vec<Option<Box<Node>>>,
+    slots: Vec<Option<Node>>,
     free: Vec<usize>,
     pub root: Option<NodeId>,
 }
@@ -73,13 +73,13 @@ pub(super) struct Node {
     /// For each of its `On`s, the guard's latest answer and the epoch that it was given in.
     pub verdicts: BTreeMap<usize, (u64, bool)>,
     /// The `On`s with neither signal nor target that it has taken. Each is taken once.
-    pub taken: BTreeSet<usize>,
+    pub taken: Vec<usize>,
     pub logged_in_at: Time,
     pub sharing: super::login::Sharing,
 
     pub start: Start,
     pub saved: Saved,
-    pub receipts: Receipts,
+    pub receipts: Option<Box<Receipts>>,
     pub redo: Redo,
     /// The answers to its `Ask`s, by step. A person is not asked again because the engine had to start over.
     pub answers: BTreeMap<usize, Value>,
@@ -94,16 +94,15 @@ pub(super) struct Node {
 }
 
 /// Why a node exists.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Role {
     State,
     /// Stands where a state was left, runs the transition's actions, and makes way for the target.
     Transition(StateId),
     /// The actions of an `On` that stays in its state, or fails the run.
     Reaction(Enabled),
+    /// The actions of the `Poll` that its parent is at, which times out `until`.
     Poll {
-        guard: Guard,
-        interval: Duration,
         until: Time,
     },
     Handler {
@@ -230,7 +229,7 @@ impl Tree {
         let (scope, tab, timeout) = parent.map_or((id, TabId(0), crate::chart::DEFAULT_TIMEOUT), |parent| {
             (self[parent].scope, self[parent].tab, self[parent].timeout)
         });
-        self.slots[id.0] = Some(Box::new(Node {
+        self.slots[id.0] = Some(Node {
             phase: if role == Role::State { Phase::New } else { Phase::Ready },
             role,
             state,
@@ -256,12 +255,12 @@ impl Tree {
             deep: false,
             round: None,
             verdicts: BTreeMap::new(),
-            taken: BTreeSet::new(),
+            taken: Vec::new(),
             logged_in_at: Time::ZERO,
             sharing: Default::default(),
             start: Start::default(),
             saved: Saved::default(),
-            receipts: Receipts::default(),
+            receipts: None,
             redo: Redo::default(),
             answers: BTreeMap::new(),
             retries: 0,
@@ -270,7 +269,7 @@ impl Tree {
             open_undos: Vec::new(),
             vars: Arc::default(),
             history: BTreeMap::new(),
-        }));
+        });
         id
     }
 
@@ -281,8 +280,10 @@ impl Tree {
             Some(parent) if self[parent].pushed == Some(id) => self[parent].pushed = successor,
             Some(parent) => {
                 let children = &mut self[parent].children;
-                if let Some(at) = children.iter().position(|&child| child == id) {
-                    children.splice(at..=at, successor);
+                match (children.iter().position(|&child| child == id), successor) {
+                    (Some(at), Some(successor)) => children[at] = successor,
+                    (Some(at), None) => _ = children.remove(at),
+                    (None, _) => {}
                 }
             }
         }
@@ -292,11 +293,11 @@ impl Tree {
 
     /// Every node, in no particular order.
     pub fn nodes(&self) -> impl Iterator<Item = (NodeId, &Node)> {
-        self.slots.iter().enumerate().filter_map(|(index, slot)| Some((NodeId(index), slot.as_deref()?)))
+        self.slots.iter().enumerate().filter_map(|(index, slot)| Some((NodeId(index), slot.as_ref()?)))
     }
 
     pub fn nodes_mut(&mut self) -> impl Iterator<Item = &mut Node> {
-        self.slots.iter_mut().filter_map(|slot| slot.as_deref_mut())
+        self.slots.iter_mut().flatten()
     }
 
     /// A node and those above it, innermost first.
@@ -337,7 +338,7 @@ impl Tree {
     /// The nodes below `id` that have nothing below them, in document order.
     pub fn tips(&self, id: NodeId) -> Nodes {
         let mut tips = self.subtree(id);
-        tips.retain(|&mut id| self.below(id).next().is_none());
+        tips.retain(|&mut id| self[id].children.is_empty() && self[id].pushed.is_none());
         tips
     }
 
@@ -384,12 +385,12 @@ impl Index<NodeId> for Tree {
     type Output = Node;
 
     fn index(&self, id: NodeId) -> &Node {
-        self.slots[id.0].as_deref().expect("a node is not named after it has left")
+        self.slots[id.0].as_ref().expect("a node is not named after it has left")
     }
 }
 
 impl IndexMut<NodeId> for Tree {
     fn index_mut(&mut self, id: NodeId) -> &mut Node {
-        self.slots[id.0].as_deref_mut().expect("a node is not named after it has left")
+        self.slots[id.0].as_mut().expect("a node is not named after it has left")
     }
 }

@@ -1,6 +1,5 @@
 //! Taking back `Undoable` actions, last first, as far as the latest irreversible one.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::ending::Status;
@@ -11,7 +10,7 @@ use crate::model::{Action, Steps, TabId, Value, Vars};
 
 #[derive(Clone, Debug)]
 pub(super) enum Undo {
-    Action(Box<Reversal>),
+    Action(Reversal),
     /// An irreversible action that is done or in doubt.
     Barrier(Deed),
 }
@@ -20,15 +19,23 @@ pub(super) enum Undo {
 #[derive(Clone, Debug)]
 pub(super) struct Reversal {
     state: StateId,
-    action: String,
-    steps: Steps,
+    /// The script that the `Undoable` stands in, and its position there.
+    script: Steps,
+    step: usize,
     tab: TabId,
     url: String,
     document: u64,
-    /// What its round or file goes on to read, such as the number of a draft, is added to these.
-    vars: Arc<Vars>,
-    /// The variables that already have their value for this round.
-    fixed: BTreeSet<String>,
+    /// The variables as they were then.
+    vars: Vec<(String, Value)>,
+    /// What its round or file went on to read, such as the number of a draft.
+    later: Vars,
+}
+
+impl Reversal {
+    /// The action, and those that take it back.
+    fn parts(&self) -> (&Action, &Steps) {
+        self.script[self.step].action.undo().expect("only an `Undoable` is recorded")
+    }
 }
 
 /// The undoing that is under way.
@@ -42,46 +49,46 @@ pub(super) struct Undoing {
 impl Machine {
     /// To be called when a node's current step is done.
     pub(super) fn record_undo(&mut self, id: NodeId) {
-        let layers = self.current_step(id).into_iter().flat_map(|step| step.action.layers());
-        let mut undoable = layers.filter_map(|layer| match layer {
-            Action::Undoable(action, steps) => Some((action.to_string(), steps.clone())),
-            _ => None,
-        });
-        let Some((action, steps)) = undoable.next().filter(|_| self.undoing.is_none()) else { return };
-        drop(undoable);
-        let seq = self.next_serial();
-        let (node, page) = (&self.tree[id], self.page(id));
+        let node = &self.tree[id];
+        if node.steps.get(node.next_step).is_none_or(|step| step.action.undo().is_none())
+            || self.undoing.is_some()
+        {
+            return;
+        }
+        let reversal = Reversal {
+            state: node.state,
+            script: node.steps.clone(),
+            step: node.next_step,
+            tab: node.tab,
+            url: self.page(id).url.clone(),
+            document: self.page(id).document,
+            vars: self.vars_of(id).iter().map(|(name, value)| (name.clone(), value.clone())).collect(),
+            later: Vars::new(),
+        };
         let round = self.tree.lineage(id).find(|&id| self.tree[id].round.is_some() || id == node.scope);
-        let loop_var = |id: NodeId| self.chart[self.tree[id].state].for_each.iter().map(|each| &each.var);
-        let fixed = round
-            .into_iter()
-            .flat_map(|id| self.tree[id].saved.names().chain(loop_var(id)))
-            .cloned()
-            .collect();
-        let (state, tab, url, document) = (node.state, node.tab, page.url.clone(), page.document);
-        let vars = self.vars_of(id);
-        let reversal = Reversal { state, action, steps, tab, url, document, vars, fixed };
-        self.undos.insert(seq, Undo::Action(Box::new(reversal)));
+        let seq = self.next_serial();
+        self.undos.push((seq, Undo::Action(reversal)));
         round.into_iter().for_each(|round| self.tree[round].open_undos.push(seq));
     }
 
-    pub(super) fn refresh_undos(&mut self, scope: NodeId, name: &str, value: &Value) {
-        for (_, node) in self.tree.nodes().filter(|(_, node)| node.scope == scope) {
-            for seq in node.open_undos.iter().rev() {
-                let Some(Undo::Action(reversal)) = self.undos.get_mut(seq) else { continue };
-                // The earlier ones of its round have their value too.
-                if !reversal.fixed.insert(name.into()) {
-                    break;
-                }
-                Arc::make_mut(&mut reversal.vars).insert(name.into(), value.clone());
+    /// A variable is set that a round or a file has not set before, so its undoable actions get that value too.
+    pub(super) fn refresh_undos(&mut self, round: NodeId, name: &str, value: &Value) {
+        for seq in self.tree[round].open_undos.iter().rev() {
+            let Ok(at) = self.undos.binary_search_by_key(seq, |(seq, _)| *seq) else { continue };
+            let Undo::Action(reversal) = &mut self.undos[at].1 else { continue };
+            // A handler has set it before, and so the earlier ones have their value too.
+            if reversal.later.contains_key(name) {
+                break;
             }
+            reversal.later.insert(name.into(), value.clone());
         }
     }
 
     /// What is about to be done again, and left no trace the first time, needs undoing only once.
     pub(super) fn forget_undos_since(&mut self, tab: TabId, seq: u64) {
+        let from = self.undos.partition_point(|(own, _)| *own <= seq);
         self.undos
-            .extract_if(seq + 1.., |_, undo| matches!(undo, Undo::Action(it) if it.tab == tab))
+            .extract_if(from.., |(_, undo)| matches!(undo, Undo::Action(it) if it.tab == tab))
             .for_each(drop);
     }
 
@@ -89,12 +96,12 @@ impl Machine {
         // With nothing behind it, a barrier would only take up room.
         if let Some(deed) = self.tree[id].attempt.deed.clone().filter(|_| !self.undos.is_empty()) {
             let seq = self.next_serial();
-            self.undos.insert(seq, Undo::Barrier(deed));
+            self.undos.push((seq, Undo::Barrier(deed)));
         }
     }
 
     pub(super) fn unbar_undo(&mut self, deed: &Deed) {
-        self.undos.retain(|_, undo| !matches!(undo, Undo::Barrier(barred) if barred == deed));
+        self.undos.retain(|(_, undo)| !matches!(undo, Undo::Barrier(barred) if barred == deed));
     }
 
     pub(super) fn undo_after(&mut self, failure: Ending) {
@@ -103,12 +110,12 @@ impl Machine {
             return self.next_undo();
         };
         // What comes earlier may depend on this having been undone, so the rest is left as it is.
-        let (Ending::Failed { state, span, message }, Some(Undo::Action(reversal))) =
-            (&failure, self.undos.values().next_back())
+        let (Ending::Failed { state, span, message }, Some((_, Undo::Action(reversal)))) =
+            (&failure, self.undos.last())
         else {
             return self.stop(failure);
         };
-        let stuck = format!("{} could not be undone: {message}", reversal.action);
+        let stuck = format!("{} could not be undone: {message}", reversal.parts().0);
         self.stop(match undoing.failure {
             Some(Ending::Failed { state, span, message }) => {
                 Ending::Failed { state, span, message: format!("{message}\n{stuck}") }
@@ -127,14 +134,14 @@ impl Machine {
         if let Some(moved) = self.linger(id) {
             return moved;
         }
-        self.undos.pop_last();
+        self.undos.pop();
         self.undoing.iter_mut().for_each(|undoing| undoing.count += 1);
         self.next_undo();
         true
     }
 
     fn next_undo(&mut self) {
-        let Some(Undo::Action(reversal)) = self.undos.values().next_back().cloned() else {
+        let Some((_, Undo::Action(reversal))) = self.undos.last().cloned() else {
             let Some(Undoing { failure, count }) = self.undoing.take() else { return };
             return self.stop(match failure {
                 Some(Ending::Failed { state, span, message }) if count > 0 => Ending::Failed {
@@ -151,26 +158,28 @@ impl Machine {
         self.forget_marks();
         (self.tree, self.status) = (Tree::default(), Status::Running);
         let id = self.set_stage(&reversal);
+        self.note(id, Note::Recovery { rung: Rung::Undo { action: reversal.parts().0.to_string() } });
         let page = self.page_mut(id);
         (page.trouble, page.mishap, page.setback) = (None, None, None);
         let is_same_page =
             reversal.tab == TabId(0) && page.document == reversal.document && page.url == reversal.url;
         page.reopen = Some(reversal.url).filter(|url| !is_same_page && !url.is_empty());
-        self.note(id, Note::Recovery { rung: Rung::Undo { action: reversal.action } });
     }
 
     /// Puts the undo actions inside the states that the action stood in, for their handlers and sessions.
     fn set_stage(&mut self, reversal: &Reversal) -> NodeId {
         let chart = self.chart.clone();
+        let vars = Arc::new(Vars::from_iter(reversal.vars.iter().cloned().chain(reversal.later.clone())));
         let mut parent = None;
         let states: Vec<_> = chart.lineage(reversal.state).collect();
         let backdrop = states.into_iter().rev().map(|state| (Role::Backdrop, state, Steps::default()));
-        for (role, state, steps) in backdrop.chain([(Role::Undo, reversal.state, reversal.steps.clone())]) {
+        for (role, state, steps) in backdrop.chain([(Role::Undo, reversal.state, reversal.parts().1.clone())])
+        {
             let id = self.tree.add(parent, role, state, steps);
             let node = &mut self.tree[id];
             node.timeout = chart[state].timeout.unwrap_or(node.timeout);
             match parent.replace(id) {
-                None => (self.tree[id].vars, self.tree.root) = (reversal.vars.clone(), Some(id)),
+                None => (self.tree[id].vars, self.tree.root) = (vars.clone(), Some(id)),
                 Some(parent) => {
                     (self.tree[parent].pushed, self.tree[parent].phase) = (Some(id), Phase::Waiting)
                 }

@@ -50,10 +50,9 @@ impl Saved {
         self.0.keys()
     }
 
-    fn keep(&mut self, name: &str, old: &Option<Value>) {
-        if !self.0.contains_key(name) {
-            self.0.insert(name.into(), old.clone());
-        }
+    /// Gives whether this is its first change.
+    fn keep(&mut self, name: &str, old: &Option<Value>) -> bool {
+        !self.0.contains_key(name) && self.0.insert(name.into(), old.clone()).is_none()
     }
 }
 
@@ -92,7 +91,6 @@ impl Machine {
     /// Sets a variable on a node's behalf.
     pub(super) fn assign(&mut self, id: NodeId, name: &str, value: Value) {
         let scope = self.tree[id].scope;
-        self.refresh_undos(scope, name, &value);
         let old = self.put(scope, name, Some(value.clone()));
         // What a handler or a renewal sets stays set when the state that it interrupted starts over.
         let mut own = true;
@@ -100,14 +98,14 @@ impl Machine {
         while let Some(id) = at.filter(|&id| self.tree[id].scope == scope) {
             let node = &mut self.tree[id];
             own &= !node.is_aside();
-            if own {
-                node.saved.keep(name, &old);
-            }
+            let is_new = if own { node.saved.keep(name, &old) } else { !node.saved.0.contains_key(name) };
             let loops_over_it = self.chart[node.state].for_each.as_ref().is_some_and(|each| each.var == name);
+            at = node.parent;
             if let Some(round) = node.round.as_mut().filter(|_| loops_over_it) {
                 round.value = value.clone();
+            } else if is_new {
+                self.refresh_undos(id, name, &value);
             }
-            at = node.parent;
         }
         if let Some(mark) = self.page_mut(id).mark.as_mut().filter(|mark| own && mark.scope == scope) {
             mark.saved.keep(name, &old);
@@ -126,7 +124,7 @@ impl Machine {
             let state = &self.chart[outer.state];
             let may_start_over = state.retries > 0 || state.expect.is_some() || outer.pushed.is_some();
             if may_start_over && !set.is_empty() {
-                outer.receipts.kept.insert(key.clone(), set.clone());
+                outer.receipts.get_or_insert_default().kept.insert(key.clone(), set.clone());
             }
         }
     }
@@ -136,7 +134,10 @@ impl Machine {
         let node = &self.tree[id];
         let Some(key) = node.attempt.deed.as_ref().map(|deed| (node.state, deed.key.clone())) else { return };
         let around: Nodes = self.tree.lineage(id).collect();
-        let set = around.into_iter().filter_map(|outer| self.tree[outer].receipts.owed.remove(&key)).last();
+        let set = around
+            .into_iter()
+            .filter_map(|outer| self.tree[outer].receipts.as_mut()?.owed.remove(&key))
+            .last();
         for (name, value) in set.into_iter().flatten() {
             self.assign(id, &name, value);
         }
@@ -151,13 +152,14 @@ impl Machine {
     fn put(&mut self, scope: NodeId, name: &str, value: Option<Value>) -> Option<Value> {
         self.epoch += 1;
         let vars = Arc::make_mut(&mut self.tree[scope].vars);
-        let old = match value.clone() {
-            Some(value) => vars.insert(name.into(), value),
-            None => vars.remove(name),
+        let old = match (vars.get_mut(name), value.clone()) {
+            (Some(slot), Some(value)) => Some(std::mem::replace(slot, value)),
+            (None, Some(value)) => vars.insert(name.into(), value),
+            (_, None) => vars.remove(name),
         };
         let readers =
             self.tree.nodes().filter(|(_, node)| node.watches.iter().any(|watch| watch.reads.contains(name)));
-        let readers: Vec<_> =
+        let readers: Nodes =
             readers.filter(|(_, node)| node.scope == scope && old != value).map(|(id, _)| id).collect();
         for id in readers {
             self.drop_watches(id, |watch| watch.reads.contains(name));

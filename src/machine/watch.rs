@@ -159,7 +159,7 @@ impl Watch {
 
 /// Whether the browser has to watch for any part of a signal.
 pub(super) fn needs_page(signal: &Signal) -> bool {
-    signal.contains(&|part| matches!(part, Signal::Sense(sense) if *sense != Sense::Crashed))
+    signal.contains(&|part| matches!(part, Signal::Sense(sense) if !matches!(sense, Sense::Crashed)))
 }
 
 impl Gauge {

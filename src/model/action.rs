@@ -126,6 +126,14 @@ impl Action {
         self.layers().any(|layer| matches!(layer, Self::Irreversible(..)))
     }
 
+    /// If it is `Undoable`, the action in that, and those that take it back.
+    pub fn undo(&self) -> Option<(&Action, &Steps)> {
+        self.layers().find_map(|layer| match layer {
+            Self::Undoable(action, steps) => Some((&**action, steps)),
+            _ => None,
+        })
+    }
+
     /// The guard of an `Assert`, a `Poll` or an `Irreversible`.
     pub fn guard(&self) -> Option<&Guard> {
         self.layers().find_map(|layer| match layer {

@@ -87,6 +87,10 @@ impl Signal {
         }
     }
 
+    pub fn is_timeout(&self) -> bool {
+        matches!(self, Self::Timeout)
+    }
+
     /// Whether this signal, or one inside it, passes the test.
     pub fn contains(&self, test: &impl Fn(&Signal) -> bool) -> bool {
         test(self) || self.parts().iter().any(|part| part.contains(test))

@@ -125,6 +125,28 @@ super::cases! {
             expect: PageEvent("ok"))]"#,
         r#"Give("code", "1234"), Crash"#,
     );
+    an_undo_has_what_its_own_round_went_on_to_read(
+        r#"states: [
+            State(name: "each", for_each: ("item", "['a', 'b']"), entry: [
+                Undoable(Click(Button("Add")), [Click(Button("Drop {{ item }} {{ number }}"))]),
+                Read("number", Css("b")), Set("number", "'spent'"),
+            ]),
+            State(name: "check", on: [On(fail: "no good")]),
+        ]"#,
+        r#"Give("number", "1"), Give("number", "2")"#,
+    );
+    each_undo_of_an_on_has_its_own_value(
+        r#"states: [State(name: "s", expect: PageEvent("ok"), on: [
+            On(signal: PageEvent("more"), actions: [
+                Undoable(Click(Button("Add")), [Click(Button("Drop {{ number }}"))]), Read("number", Css("b")),
+            ]),
+            On(signal: PageEvent("less"), actions: [
+                Read("name", Css("i")), Undoable(Click(Button("Hide {{ name }}")), [Click(Button("Show {{ name }}"))]),
+            ]),
+        ])]"#,
+        r#"Signal(PageEvent("more")), Give("number", "1"), Signal(PageEvent("more")), Give("number", "2"), Undo"#,
+        r#"Signal(PageEvent("less")), Give("name", "a"), Signal(PageEvent("less")), Give("name", "b"), Undo"#,
+    );
     undo_goes_last_first(
         r#"states: [
             State(name: "each", for_each: ("item", "['a', 'b']"), entry: [
