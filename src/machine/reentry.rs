@@ -172,7 +172,6 @@ impl Machine {
         let node = &mut self.tree[id];
         (node.redo, node.attempt, node.once, node.recourse, node.sharing) = Default::default();
         node.taken.clear();
-        node.open_undos.clear();
         node.receipts.iter_mut().for_each(|receipts| receipts.start_over());
         node.phase = Phase::Ready;
         node.go_to_step(0);

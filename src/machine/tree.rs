@@ -15,6 +15,7 @@ use super::reentry::{Cause, Redo};
 use super::select::Enabled;
 use super::states::{Arrival, Recall};
 use super::tasks::Pending;
+use super::undo::OpenUndos;
 use super::variables::{Receipts, Round, Saved};
 use super::watch::Watch;
 use crate::chart::{StateId, Then};
@@ -86,8 +87,7 @@ pub(super) struct Node {
     pub retries: u32,
     pub once: Option<String>,
     pub attempt: Attempt,
-    /// The undoable actions of this round or file, which still take in what it reads.
-    pub open_undos: Vec<u64>,
+    pub open_undos: Option<Box<OpenUndos>>,
 
     pub vars: Arc<Vars>,
     pub history: BTreeMap<StateId, Recall>,
@@ -266,7 +266,7 @@ impl Tree {
             retries: 0,
             once: None,
             attempt: Attempt::default(),
-            open_undos: Vec::new(),
+            open_undos: None,
             vars: Arc::default(),
             history: BTreeMap::new(),
         });

@@ -1,9 +1,12 @@
 //! Taking back `Undoable` actions, last first, as far as the latest irreversible one.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
+
 use super::ending::Status;
-use super::tree::{NodeId, Phase, Role, Tree};
+use super::tree::{NodeId, Nodes, Phase, Role, Tree};
 use super::{Deed, Ending, Machine, Note, Rung};
 use crate::chart::StateId;
 use crate::model::{Action, Steps, TabId, Value, Vars};
@@ -38,6 +41,16 @@ impl Reversal {
     }
 }
 
+/// The `Undoable`s of one round or file, which still take in what it reads. One takes the next value of each
+/// variable that the round had not set when it first came to that `Undoable`, also if a loop has led there again.
+#[derive(Clone, Debug, Default)]
+pub(super) struct OpenUndos {
+    /// The sequence number of each one's latest action, by its place in the source, in the order of first arrival.
+    latest: IndexMap<u32, u64>,
+    /// For each variable, how many of them came before it was first set.
+    came_before: BTreeMap<String, usize>,
+}
+
 /// The undoing that is under way.
 #[derive(Clone, Debug)]
 pub(super) struct Undoing {
@@ -65,23 +78,36 @@ impl Machine {
             vars: self.vars_of(id).iter().map(|(name, value)| (name.clone(), value.clone())).collect(),
             later: Vars::new(),
         };
-        let round = self.tree.lineage(id).find(|&id| self.tree[id].round.is_some() || id == node.scope);
+        let (place, round) = (node.steps[node.next_step].span.start, self.rounds_around(id).next());
         let seq = self.next_serial();
         self.undos.push((seq, Undo::Action(reversal)));
-        round.into_iter().for_each(|round| self.tree[round].open_undos.push(seq));
+        self.tree[round.unwrap_or(id)].open_undos.get_or_insert_default().latest.insert(place, seq);
     }
 
-    /// A variable is set that a round or a file has not set before, so its undoable actions get that value too.
-    pub(super) fn refresh_undos(&mut self, round: NodeId, name: &str, value: &Value) {
-        for seq in self.tree[round].open_undos.iter().rev() {
-            let Ok(at) = self.undos.binary_search_by_key(seq, |(seq, _)| *seq) else { continue };
-            let Undo::Action(reversal) = &mut self.undos[at].1 else { continue };
-            // A handler has set it before, and so the earlier ones have their value too.
-            if reversal.later.contains_key(name) {
-                break;
+    /// To be called as a node sets a variable.
+    pub(super) fn refresh_undos(&mut self, id: NodeId, name: &str, value: &Value) {
+        for round in self.rounds_around(id).collect::<Nodes>() {
+            let open = self.tree[round].open_undos.get_or_insert_default();
+            let count = open.came_before.get(name).copied().unwrap_or_else(|| {
+                open.came_before.insert(name.into(), open.latest.len());
+                open.latest.len()
+            });
+            for seq in open.latest.values().take(count) {
+                if let Ok(at) = self.undos.binary_search_by_key(seq, |(seq, _)| *seq)
+                    && let Undo::Action(reversal) = &mut self.undos[at].1
+                {
+                    reversal.later.entry(name.into()).or_insert_with(|| value.clone());
+                }
             }
-            reversal.later.insert(name.into(), value.clone());
         }
+    }
+
+    /// The rounds that a node is in, innermost first, and then the root of its file.
+    fn rounds_around(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+        let scope = self.tree[id].scope;
+        let is_round =
+            move |&id: &NodeId| id == scope || self.tree[id].scope == scope && self.tree[id].round.is_some();
+        self.tree.lineage(id).filter(is_round)
     }
 
     /// What is about to be done again, and left no trace the first time, needs undoing only once.

@@ -50,9 +50,10 @@ impl Saved {
         self.0.keys()
     }
 
-    /// Gives whether this is its first change.
-    fn keep(&mut self, name: &str, old: &Option<Value>) -> bool {
-        !self.0.contains_key(name) && self.0.insert(name.into(), old.clone()).is_none()
+    fn keep(&mut self, name: &str, old: &Option<Value>) {
+        if !self.0.contains_key(name) {
+            self.0.insert(name.into(), old.clone());
+        }
     }
 }
 
@@ -91,6 +92,7 @@ impl Machine {
     /// Sets a variable on a node's behalf.
     pub(super) fn assign(&mut self, id: NodeId, name: &str, value: Value) {
         let scope = self.tree[id].scope;
+        self.refresh_undos(id, name, &value);
         let old = self.put(scope, name, Some(value.clone()));
         // What a handler or a renewal sets stays set when the state that it interrupted starts over.
         let mut own = true;
@@ -98,14 +100,14 @@ impl Machine {
         while let Some(id) = at.filter(|&id| self.tree[id].scope == scope) {
             let node = &mut self.tree[id];
             own &= !node.is_aside();
-            let is_new = if own { node.saved.keep(name, &old) } else { !node.saved.0.contains_key(name) };
+            if own {
+                node.saved.keep(name, &old);
+            }
             let loops_over_it = self.chart[node.state].for_each.as_ref().is_some_and(|each| each.var == name);
-            at = node.parent;
             if let Some(round) = node.round.as_mut().filter(|_| loops_over_it) {
                 round.value = value.clone();
-            } else if is_new {
-                self.refresh_undos(id, name, &value);
             }
+            at = node.parent;
         }
         if let Some(mark) = self.page_mut(id).mark.as_mut().filter(|mark| own && mark.scope == scope) {
             mark.saved.keep(name, &old);

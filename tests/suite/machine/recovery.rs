@@ -147,6 +147,16 @@ super::cases! {
         r#"Signal(PageEvent("more")), Give("number", "1"), Signal(PageEvent("more")), Give("number", "2"), Undo"#,
         r#"Signal(PageEvent("less")), Give("name", "a"), Signal(PageEvent("less")), Give("name", "b"), Undo"#,
     );
+    each_undo_in_a_loop_of_states_has_its_own_values(
+        r#"states: [
+            State(name: "pick", entry: [Read("name", Css("i"))]),
+            State(name: "add", entry: [
+                Undoable(Click(Button("Add")), [Click(Button("Drop {{ name }} {{ number }}"))]), Read("number", Css("b")),
+            ]),
+            State(name: "more", on: [On(guard: Expr("name == 'a'"), to: "pick"), On(fail: "no good")]),
+        ]"#,
+        r#"Give("name", "a"), Give("number", "1"), Give("name", "b"), Give("number", "2")"#,
+    );
     undo_goes_last_first(
         r#"states: [
             State(name: "each", for_each: ("item", "['a', 'b']"), entry: [
