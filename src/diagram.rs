@@ -6,7 +6,7 @@ use std::time::Duration;
 use humantime::format_duration;
 use rutter_viz::{Cause, Diagram, Kind, Link, Node, NodeId, Status};
 
-use crate::chart::{Body, Chart, DEFAULT_TIMEOUT, Edge, Flow, Goal, State, StateId};
+use crate::chart::{Body, Chart, DEFAULT_TIMEOUT, Destination, Edge, Flow, State, StateId};
 use crate::model::{Action, Guard, Signal, Step, Steps};
 
 /// Where a run went.
@@ -134,13 +134,13 @@ impl Drawing<'_> {
         let mut steps = lines(&edge.actions);
         steps.extend(edge.refused.then(|| "counts as refused".to_owned()));
         let link = Link { cause, trigger, guard, timeout: None, steps, taken };
-        match &edge.goal {
-            Goal::To(target) => self.transition(id, *target, link),
-            Goal::Stay => {
+        match &edge.destination {
+            Destination::To(target) => self.transition(id, *target, link),
+            Destination::Stay => {
                 let here = self.within(id);
                 self.diagram.link(here, here, link);
             }
-            Goal::Fail(message) => {
+            Destination::Fail(message) => {
                 let beside = state.parent.and_then(|parent| self.nodes.get(&parent).copied());
                 let failure =
                     self.diagram.add(Node::new(Kind::Failure, format!("fail: {}", message.0), beside));

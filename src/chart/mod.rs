@@ -21,6 +21,6 @@ pub(crate) use read::is_variable_name;
 pub(crate) use render::{PAGE_TITLE, plain, table};
 pub use render::{RenderError, Scope};
 pub use state::{
-    Body, Budget, Chart, Cue, Edge, Flow, ForEach, Goal, Handler, History, Input, InputKind, Session, State,
-    StateId, Tab, Then, Verify,
+    Body, Budget, Chart, Cue, Destination, Edge, Flow, ForEach, Handler, History, Input, InputKind, Session,
+    State, StateId, Tab, Then, Verify,
 };

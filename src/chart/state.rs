@@ -139,14 +139,14 @@ pub struct Edge {
     pub signal: Option<Signal>,
     pub guard: Option<Guard>,
     pub actions: Steps,
-    pub goal: Goal,
+    pub destination: Destination,
     pub refused: bool,
     pub span: Span,
 }
 
 /// Where an [`Edge`] leads.
 #[derive(Debug)]
-pub enum Goal {
+pub enum Destination {
     Stay,
     To(StateId),
     Fail(Template),
@@ -308,12 +308,16 @@ impl State {
 
     /// Whether it neither waits nor is sure to be left by an `On`.
     pub(crate) fn ends_by_itself(&self) -> bool {
-        !self.waits() && self.sure_goal().is_none()
+        !self.waits() && self.sure_destination().is_none()
     }
 
     /// Where it is sure to go, because an `On` has neither signal nor guard.
-    pub(super) fn sure_goal(&self) -> Option<&Goal> {
+    pub(super) fn sure_destination(&self) -> Option<&Destination> {
         let is_sure = |edge: &&Edge| edge.signal.is_none() && edge.guard.is_none();
-        self.on.iter().find(is_sure).map(|edge| &edge.goal).filter(|goal| !matches!(goal, Goal::Stay))
+        self.on
+            .iter()
+            .find(is_sure)
+            .map(|edge| &edge.destination)
+            .filter(|it| !matches!(it, Destination::Stay))
     }
 }

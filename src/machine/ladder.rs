@@ -7,7 +7,7 @@ use super::reentry::Cause;
 use super::select::{Asking, Enabled};
 use super::tree::{Node, NodeId, Phase, Role};
 use super::{Hold, Machine, Note, Rung};
-use crate::chart::Goal;
+use crate::chart::Destination;
 use crate::model::{Action, Hitch, Signal};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
@@ -178,7 +178,8 @@ impl Machine {
 
     fn take_on_timeout(&mut self, tip: NodeId, edge: Enabled) {
         // If the `On` stays in the state, the wait begins anew; but what was sent is not sent again.
-        let stays = matches!(self.chart[self.tree[edge.source].state].on[edge.index].goal, Goal::Stay);
+        let stays =
+            matches!(self.chart[self.tree[edge.source].state].on[edge.index].destination, Destination::Stay);
         let node = &mut self.tree[tip];
         node.go_to_step(node.next_step + usize::from(node.step_sent && stays));
         self.take(edge);

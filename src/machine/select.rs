@@ -6,7 +6,7 @@ use super::tasks::Question;
 use super::tree::{Node, NodeId, Nodes, Phase, Role};
 use super::watch::Purpose;
 use super::{Job, Machine, Note};
-use crate::chart::{Body, Edge, Goal, StateId};
+use crate::chart::{Body, Destination, Edge, StateId};
 use crate::model::{Action, Hitch, Signal};
 
 /// An `On` that can be taken.
@@ -120,7 +120,8 @@ impl Machine {
     pub(super) fn must_wait(&self, edge: Enabled) -> bool {
         let busy =
             |top, test: fn(&Node) -> bool| self.tree.subtree(top).into_iter().any(|id| test(&self.tree[id]));
-        let is_failing = |(_, node): (_, &Node)| matches!(node.role, Role::Reaction(taken) if matches!(self.edge(taken).goal, Goal::Fail(_)));
+        let fails = |taken| matches!(self.edge(taken).destination, Destination::Fail(_));
+        let is_failing = |(_, node): (_, &Node)| matches!(node.role, Role::Reaction(taken) if fails(taken));
         self.tree.nodes().any(is_failing)
             || match self.exit_root(edge) {
                 Some(domain) => busy(domain, Node::in_transit),
@@ -151,9 +152,9 @@ impl Machine {
 
     /// The node below which everything is left. SCXML calls it the transition's domain.
     fn exit_root(&self, edge: Enabled) -> Option<NodeId> {
-        match self.edge(edge).goal {
-            Goal::Stay | Goal::Fail(_) => None,
-            Goal::To(target) => Some(self.domain(edge.source, target)),
+        match self.edge(edge).destination {
+            Destination::Stay | Destination::Fail(_) => None,
+            Destination::To(target) => Some(self.domain(edge.source, target)),
         }
     }
 
@@ -240,12 +241,12 @@ impl Machine {
                 self.leave_trouble_to_author(id);
             }
         }
-        match &on.goal {
-            Goal::Stay | Goal::Fail(_) if !on.actions.is_empty() => {
+        match &on.destination {
+            Destination::Stay | Destination::Fail(_) if !on.actions.is_empty() => {
                 self.push_for(self.stage_of(edge), source, Role::Reaction(edge), on.actions.clone());
             }
-            Goal::Stay | Goal::Fail(_) => self.after_reaction(edge),
-            &Goal::To(target) => {
+            Destination::Stay | Destination::Fail(_) => self.after_reaction(edge),
+            &Destination::To(target) => {
                 let node = &self.tree[source];
                 // Going back into itself tries the round again. It does not begin the loop anew.
                 let round = node.round.clone().filter(|_| target == state);
@@ -258,8 +259,8 @@ impl Machine {
 
     pub(super) fn after_reaction(&mut self, Enabled { source, index }: Enabled) {
         let on = &self.chart[self.tree[source].state].on[index];
-        match &on.goal {
-            Goal::Fail(message) => {
+        match &on.destination {
+            Destination::Fail(message) => {
                 self.ask(source, Job::Render(message.clone()), Question::FailMessage(on.span))
             }
             _ if on.signal.is_none() => self.tree[source].taken.push(index),

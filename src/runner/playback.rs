@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::render::tidy_handles;
 use super::{Line, Record, Report, Status};
-use crate::chart::{Chart, Goal, StateId};
+use crate::chart::{Chart, Destination, StateId};
 use crate::machine::{Effect, Job, Machine, Note};
 use crate::model::Span;
 use crate::safety::for_display;
@@ -139,10 +139,10 @@ impl Playback {
 /// A note, with the `On` that it means spelled out.
 pub(super) fn told(chart: &Chart, state: StateId, note: &Note) -> String {
     let Note::Took { on } = note else { return note_in_words(&chart.label(state), note) };
-    match &chart[state].on[*on].goal {
-        Goal::To(target) => format!("takes the `On` to {:?}", chart.label(*target)),
-        Goal::Fail(_) => "takes an `On` that fails".into(),
-        Goal::Stay => "takes an `On` that stays".into(),
+    match &chart[state].on[*on].destination {
+        Destination::To(target) => format!("takes the `On` to {:?}", chart.label(*target)),
+        Destination::Fail(_) => "takes an `On` that fails".into(),
+        Destination::Stay => "takes an `On` that stays".into(),
     }
 }
 

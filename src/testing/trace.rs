@@ -5,7 +5,7 @@ use std::fmt::{Display, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::chart::{Chart, Edge, Goal, RenderError, Scope, StateId};
+use crate::chart::{Chart, Destination, Edge, RenderError, Scope, StateId};
 use crate::machine::{Ending, Note};
 use crate::model::{Action, Expression, Gesture, Probe, Value};
 
@@ -139,12 +139,12 @@ pub(super) fn name(chart: &Chart, state: StateId) -> String {
 pub(super) fn edge(chart: &Chart, on: &Edge) -> String {
     let signal = on.signal.iter().map(|signal| format!("on {signal} "));
     let guard = on.guard.iter().map(|guard| format!("if {guard} "));
-    let goal = match on.goal {
-        Goal::Stay => "-> stay".into(),
-        Goal::To(target) => format!("-> {}", chart.label(target)),
-        Goal::Fail(_) => "-> fail".into(),
+    let end = match on.destination {
+        Destination::Stay => "-> stay".into(),
+        Destination::To(target) => format!("-> {}", chart.label(target)),
+        Destination::Fail(_) => "-> fail".into(),
     };
-    signal.chain(guard).chain([goal]).collect()
+    signal.chain(guard).chain([end]).collect()
 }
 
 /// An action without its wrappers, with the values of its templates in their place.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::chart::problem::Findings;
 use crate::chart::read::{Mentions, RunMention, StateMention, Usage};
 use crate::chart::render::is_built_in;
-use crate::chart::{Chart, Flow, Goal, StateId};
+use crate::chart::{Chart, Destination, Flow, StateId};
 
 /// Points each `to` and `next` at its state, and tells whether all were found.
 pub(super) fn link_states(chart: &mut Chart, mentions: &Mentions, findings: &mut Findings) -> bool {
@@ -23,7 +23,7 @@ pub(super) fn link_states(chart: &mut Chart, mentions: &Mentions, findings: &mut
         let state = &mut chart.states[mention.from.0 as usize];
         match mention.usage {
             Usage::Next => state.next = Some(found),
-            Usage::Edge(position) => state.on[position].goal = Goal::To(found),
+            Usage::Edge(position) => state.on[position].destination = Destination::To(found),
             Usage::Guard => {}
         }
     }

@@ -8,7 +8,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, Reversed};
 
 use crate::chart::problem::Findings;
-use crate::chart::{Body, Chart, Goal, State, StateId};
+use crate::chart::{Body, Chart, Destination, State, StateId};
 
 /// A moment in a state's life. The graph has a node for each, for each state.
 #[derive(Clone, Copy)]
@@ -70,7 +70,7 @@ impl<'a> Routes<'a> {
         let reached = |id, moment| forward.discovered.contains(self.node(id, moment).index());
 
         let mut backward = Dfs::new(&self.graph, self.node(self.root, Completed));
-        let gives_up = |state: &State| matches!(state.sure_goal(), Some(Goal::Fail(_)));
+        let gives_up = |state: &State| matches!(state.sure_destination(), Some(Destination::Fail(_)));
         backward
             .stack
             .extend(self.states().filter(|(_, it)| gives_up(it)).map(|(id, _)| self.node(id, Entered)));
@@ -206,5 +206,8 @@ fn inside(chart: &Chart, outer: StateId) -> impl Iterator<Item = (StateId, &Stat
 }
 
 fn targets(state: &State) -> impl Iterator<Item = StateId> {
-    state.on.iter().filter_map(|edge| if let Goal::To(target) = edge.goal { Some(target) } else { None })
+    state
+        .on
+        .iter()
+        .filter_map(|edge| if let Destination::To(target) = edge.destination { Some(target) } else { None })
 }

@@ -6,7 +6,9 @@ use super::signals::Site;
 use super::syntax::Fields;
 use super::{List, Node, Reader, Usage};
 use crate::chart::limits::MAX_NAME_CHARS;
-use crate::chart::{Body, Edge, ForEach, Goal, Handler, History, Session, State, StateId, Tab, Then, Verify};
+use crate::chart::{
+    Body, Destination, Edge, ForEach, Handler, History, Session, State, StateId, Tab, Then, Verify,
+};
 use crate::model::{Action, Sense, Signal};
 
 const FIELDS: &[&str] = &[
@@ -140,7 +142,9 @@ impl<'a> Reader<'a> {
             signal: fields.get("signal").map(|signal| self.signal(signal, Site::On)),
             guard: fields.get("guard").map(|guard| self.guard(guard)),
             actions: self.steps(fields.get("actions"), List::Other("an `On`")),
-            goal: fields.get("fail").map_or(Goal::Stay, |message| Goal::Fail(self.template(message))),
+            destination: fields
+                .get("fail")
+                .map_or(Destination::Stay, |message| Destination::Fail(self.template(message))),
             refused: self.flag(fields.get("refused")),
             span: self.span(node),
         };

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::chart::{Chart, Goal, StateId};
+use crate::chart::{Chart, Destination, StateId};
 use crate::machine::{Job, Task};
 use crate::model::{Action, Sense, Signal, Span, Step};
 use crate::runner::guard::senses;
@@ -58,7 +58,7 @@ impl Places {
                         edge.span,
                     );
                 }
-                if let Goal::Fail(message) = &edge.goal {
+                if let Destination::Fail(message) = &edge.destination {
                     add(Written::code(&message.0), "fail".into(), edge.span);
                 }
             }

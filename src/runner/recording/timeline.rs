@@ -6,7 +6,7 @@ use std::time::Duration;
 use rutter_viz::{Row, Topic};
 
 use super::meaning::Interpreter;
-use crate::chart::{Chart, Goal, StateId};
+use crate::chart::{Chart, Destination, StateId};
 use crate::machine::{Author, Effect, Event, Job, Machine, Note, Outcome, Rung, Task};
 use crate::model::{Counsel, Hitch, Signal};
 use crate::runner::playback::told;
@@ -283,10 +283,10 @@ impl<'a> Timeline<'a> {
             Note::Skipped => (Topic::State, format!("{name} was done before, and is skipped"), String::new()),
             Note::Took { on } => {
                 let edge = &chart[state].on[*on];
-                let goal = match &edge.goal {
-                    Goal::To(target) => chart.label(*target),
-                    Goal::Fail(_) => "fail".into(),
-                    Goal::Stay => "stays".into(),
+                let goal = match &edge.destination {
+                    Destination::To(target) => chart.label(*target),
+                    Destination::Fail(_) => "fail".into(),
+                    Destination::Stay => "stays".into(),
                 };
                 (Topic::State, format!("{name} → {goal}"), self.place(edge.span))
             }
