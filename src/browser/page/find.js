@@ -306,7 +306,9 @@ function nameFit(element, needle) {
  * @param {import('./words.js').Needle} needle
  */
 function fieldFit(field, needle) {
-  if ((labelsOf(field).length && !couldBeNamed(field, needle)) || !isField(field)) return FIT.none;
+  const hasAllItsNames =
+    labelsOf(field).length > 0 || (field.hasAttribute('aria-label') && !anyLabelMightFit(needle));
+  if ((hasAllItsNames && !couldBeNamed(field, needle)) || !isField(field)) return FIT.none;
   const { labels, placeholder, caption } = otherNamesOf(field);
   const name = nameOf(field);
   const names = name && name !== placeholder ? [name, ...labels] : labels;
@@ -315,6 +317,10 @@ function fieldFit(field, needle) {
   const rank = byLabel ? byLabel + FIT.exact : fit(placeholder) || fit(caption) * 0.3;
   return rank && field.matches('[role=listbox]') ? rank - 0.25 : rank;
 }
+
+const anyLabelMightFit = perLook((/** @type {import('./words.js').Needle} */ needle) =>
+  select(document, 'label').some((label) => couldBeNamed(label, needle)),
+);
 
 /**
  * The matches in a frame. An editor that is a frame's whole body has its label outside.

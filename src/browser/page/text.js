@@ -22,6 +22,8 @@ const NO_TEXT = new Set([
   'textarea',
   'datalist',
 ]);
+/** Text of fewer characters is simply read. */
+const SHORT = 400;
 const EMPHASIS = 'mark,b,strong,em,u';
 const TEXT_BUTTONS = 'input[type=button],input[type=submit],input[type=reset]';
 
@@ -80,7 +82,9 @@ export function elementsShowing(scope, needle) {
     }
     if (found.length > before) return;
     const worthReading =
-      sourceText(element).length < 400 || needle.clue.test(rest) || element.matches('select');
+      sourceText(element).length < SHORT ||
+      element.matches('select') ||
+      (needle.clue.test(rest) && showsWordsNearClues(element, needle));
     if (worthReading && sightOf(element) && showsWords(element, needle) && !isPartOfAWord(element, needle)) {
       found.push(element);
     }
@@ -90,13 +94,42 @@ export function elementsShowing(scope, needle) {
 }
 
 /**
+ * A test for a long text that reads only the parts around the clues, and takes no heed of white space.
+ * @param {Element} element
+ * @param {import('./words.js').Needle} needle
+ */
+function showsWordsNearClues(element, { clue, core }) {
+  const spans = [...sourceText(element).matchAll(new RegExp(clue, 'g'))].map((hit) => ({
+    from: hit.index - SHORT,
+    to: hit.index + hit[0].length + SHORT,
+  }));
+  const near = new Set();
+  let next = 0;
+  const mark = (/** @type {Node} */ parent, /** @type {number} */ at) => {
+    for (const child of childrenOf(parent)) {
+      while (next < spans.length && spans[next].to < at) next++;
+      if (next === spans.length) return;
+      const end = at + sourceText(child).length;
+      if (end >= spans[next].from) {
+        near.add(child);
+        mark(child, at);
+      }
+      at = end;
+    }
+  };
+  mark(element, 0);
+  const bare = (/** @type {string} */ text) => text.replace(/\s/g, '');
+  return bare(foldLetters(visibleText(element, (part) => !near.has(part)))).includes(bare(core));
+}
+
+/**
  * A search may highlight "INV-1" in "INV-10".
  * @param {Element} element
  * @param {import('./words.js').Needle} needle
  */
 function isPartOfAWord(element, needle) {
   const parent = element.matches(EMPHASIS) && parentOf(element);
-  return parent && sourceText(parent).length < 400 && !showsWords(parent, needle);
+  return parent && sourceText(parent).length < SHORT && !showsWords(parent, needle);
 }
 
 /**
@@ -139,7 +172,7 @@ function gather(element, skip) {
   let text = '';
   for (const child of childrenOf(element)) {
     if (child instanceof Text) text += showsOwnText ? spaced(child.data, style) : '';
-    else if (child instanceof Element && isShown(child) && !skip?.(child)) {
+    else if (child instanceof Element && !skip?.(child) && isShown(child)) {
       const gap = gapAround(child);
       const seam = child.previousSibling instanceof Element && !child.matches(EMPHASIS) ? SEAM : '';
       text += (gap || seam) + (skip ? gather(child, skip) : markedText(child)) + gap;

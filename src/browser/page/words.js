@@ -10,6 +10,7 @@ export const FIT = { none: 0, trimmed: 1, exact: 2 };
  * @property {string[]} trimmed The same without icons and punctuation at either end.
  * @property {string[]} words Each of these is in any text that matches.
  * @property {RegExp} clue Finds a few of the words, near each other and in order.
+ * @property {string} core The part of the pattern from the first of those words to the last.
  */
 
 /** @type {WeakMap<Pattern, Needle>} */
@@ -26,7 +27,7 @@ export function needleOf(pattern) {
     const trimmed = [...pieces];
     trimmed[0] = trimFront(trimmed[0]);
     trimmed[last] = trimBack(trimmed[last]);
-    needle = { pieces, trimmed, words: pieces.flatMap(wordsIn), clue: clueFor(pieces) };
+    needle = { pieces, trimmed, words: pieces.flatMap(wordsIn), ...clueFor(pieces) };
     needles.set(pattern, needle);
   }
   return needle;
@@ -130,7 +131,8 @@ function clueFor(pieces) {
     .split(' ')[0]
     .replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
   // Markup may put indentation or a hidden element between two words.
-  return new RegExp(chosen.join(`[^]{0,${longest.length + 300}}?`) || symbols || '\\S');
+  const clue = new RegExp(chosen.join(`[^]{0,${longest.length + 300}}?`) || symbols || '\\S');
+  return { clue, core: clue.exec(longest)?.[0] ?? '' };
 }
 
 /**
