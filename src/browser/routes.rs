@@ -31,18 +31,21 @@ struct Owner {
     notices: mpsc::UnboundedSender<Notice>,
 }
 
+/// `Target.attachedToTarget`.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Attached<'a> {
-    session_id: &'a str,
-    target_info: TargetInfo<'a>,
+pub(super) struct Attached<'a> {
+    pub session_id: &'a str,
+    pub target_info: TargetInfo<'a>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct TargetInfo<'a> {
-    target_id: &'a str,
-    opener_id: Option<&'a str>,
+pub(super) struct TargetInfo<'a> {
+    pub target_id: &'a str,
+    #[serde(rename = "type")]
+    pub kind: &'a str,
+    pub opener_id: Option<&'a str>,
     browser_context_id: Option<&'a str>,
 }
 

@@ -43,6 +43,19 @@ const ALWAYS: &[&str] = &[
     "--force-color-profile=srgb",
 ];
 
+/// For a browser that nobody looks at.
+const HEADLESS: &[&str] = &[
+    "--headless",
+    "--hide-scrollbars",
+    "--mute-audio",
+    "--disable-gpu",
+    // Pages that heed this show their dialogs and menus at once.
+    "--force-prefers-reduced-motion",
+];
+
+/// Chromium otherwise paints 4,000 pixels beyond the viewport, for a person who may scroll there.
+const PAINT_ONLY_THE_VIEWPORT: &str = "ExpandCompositedCullRect:pixels/0/changed_enough/0";
+
 const FEATURES_OFF: &[&str] = &[
     // These cost memory or time on every navigation.
     "WebUIOmniboxPopup",
@@ -50,6 +63,8 @@ const FEATURES_OFF: &[&str] = &[
     "WebUIOmniboxFullPopup",
     "RenderDocument",
     "PaintHolding",
+    // A script that V8 has compiled for one page would be parsed again for the next, on another thread.
+    "ScriptStreaming",
     // The spare process is one context's. With two at work, each navigation would end it and start another.
     "SpareRendererForSitePerProcess",
     // A page that has been left would keep its requests open, unwatched.
@@ -67,13 +82,16 @@ pub(super) fn for_options(options: &Options, profile: &Path) -> Vec<OsString> {
     let mut flags: Vec<String> = ALWAYS.iter().map(|flag| flag.to_string()).collect();
     flags.push(format!("--disable-features={}", FEATURES_OFF.join(",")));
     flags.push(format!("--window-size={},{}", options.viewport.0, options.viewport.1));
+    let mut features = Vec::new();
     if !options.headed {
-        flags.extend(["--headless", "--hide-scrollbars", "--mute-audio", "--disable-gpu"].map(String::from));
+        flags.extend(HEADLESS.iter().map(|flag| flag.to_string()));
+        features.push(PAINT_ONLY_THE_VIEWPORT);
     }
     // It saves a process, and a hop for each request. On Linux that process has no sandbox to lose.
     if cfg!(target_os = "linux") {
-        flags.push("--enable-features=NetworkServiceInProcess2".into());
+        features.push("NetworkServiceInProcess2");
     }
+    flags.push(format!("--enable-features={}", features.join(",")));
     // Chromium refuses to use its sandbox as root.
     #[cfg(unix)]
     if rustix::process::geteuid().is_root() {

@@ -138,9 +138,9 @@ impl Network {
         self.0.traffic.storage.lock().name_tab(&self.0.top_frame, tab);
     }
 
-    /// Sets a new session up, before it runs: requests, and for a tab its viewport, locale and stored data.
+    /// Sets a new session up, before it runs: its requests, locale and stored data.
     pub fn enable(&self, session: &Session, source: Source) {
-        self.0.traffic.set_up(session, source);
+        self.0.traffic.set_up(session);
         self.state().has_tab |= source == Source::Tab;
         if self.state().fresh {
             session.post(SetCacheDisabledParams::new(true));

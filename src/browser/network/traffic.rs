@@ -6,7 +6,6 @@ use parking_lot::Mutex;
 use serde_json::json;
 use tokio::sync::mpsc;
 
-use super::Source;
 use crate::browser::http::Transport;
 use crate::browser::relay::Relay;
 use crate::browser::session::Session;
@@ -43,7 +42,7 @@ impl Traffic {
     }
 
     /// A session refuses the commands that its kind of target lacks, which does no harm.
-    pub(super) fn set_up(&self, session: &Session, source: Source) {
+    pub(super) fn set_up(&self, session: &Session) {
         // Bodies are never asked for, so Chromium need not keep them.
         let no_bodies = json!({ "maxTotalBufferSize": 0, "maxResourceBufferSize": 0, "maxPostDataSize": 1 });
         session.tell("Network.enable", no_bodies);
@@ -54,12 +53,6 @@ impl Traffic {
             session
                 .tell("Network.setUserAgentOverride", json!({ "userAgent": "", "acceptLanguage": locale }));
             session.tell("Emulation.setLocaleOverride", json!({ "locale": locale }));
-        }
-        if source == Source::Tab {
-            let (width, height) = self.options.viewport;
-            let metrics =
-                json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
-            session.tell("Emulation.setDeviceMetricsOverride", metrics);
         }
     }
 }

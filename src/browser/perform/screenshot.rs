@@ -25,6 +25,7 @@ impl Tab {
 
     async fn capture(&self, secrets: &[String], params: Value) -> Result<Vec<u8>, Hitch> {
         let core = &self.core;
+        core.screen.draw_whole();
         let staying =
             core.until(Duration::from_secs(1), |state| (!state.is_leaving(&core.top)).then_some(()));
         staying.await?.ok_or_else(|| core.still_loading())?;

@@ -17,24 +17,9 @@ use super::scripts::{self, BINDING, WORLD};
 use super::state::{Fate, Navigation, Stage, State};
 use crate::browser::Notice;
 use crate::browser::network::{News, Source};
+use crate::browser::routes::Attached;
 use crate::browser::session::{Event, Session};
 use crate::model::{DialogReply, Probe};
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Attached<'a> {
-    pub session_id: &'a str,
-    pub target_info: TargetInfo<'a>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct TargetInfo<'a> {
-    pub target_id: &'a str,
-    #[serde(rename = "type")]
-    pub kind: &'a str,
-    pub opener_id: Option<&'a str>,
-}
 
 /// The fields that are of use here, of all the events that are about a frame.
 #[derive(Default, Deserialize)]
@@ -99,6 +84,9 @@ impl Core {
             self.start_recording(session);
             // A tab in the background would otherwise see no focus events, and draw no frames.
             session.post(SetFocusEmulationEnabledParams::new(true));
+        }
+        if source == Source::Frame {
+            self.screen.draw_whole();
         }
         self.network.enable(session, source);
         let filter = [json!({ "type": "iframe" }), json!({ "type": "worker" })];

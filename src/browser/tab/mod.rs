@@ -6,6 +6,7 @@ mod messages;
 mod pinpoint;
 mod recording;
 mod registry;
+mod screen;
 mod scripts;
 mod state;
 mod survey;
@@ -23,6 +24,7 @@ use tokio::time::{Instant, timeout};
 pub(super) use self::document::{Document, Evaluated, Outcome, Point, new_ticket};
 pub use self::recording::Recording;
 pub(super) use self::registry::Tabs;
+use self::screen::Screen;
 pub(super) use self::scripts::listener_test;
 pub(super) use self::state::{Download, Fate, Filled, State};
 pub(super) use self::watches::Armed;
@@ -49,6 +51,7 @@ pub(super) struct Core {
     /// The tab's target, which is also its top frame.
     pub top: String,
     pub network: Network,
+    pub screen: Screen,
     notices: mpsc::UnboundedSender<Notice>,
     /// Whether no person can be using the browser.
     unattended: bool,

@@ -11,10 +11,11 @@ use serde::de::IgnoredAny;
 use tokio::sync::{Notify, mpsc};
 use tokio::time::Instant;
 
-use super::events::Attached;
+use super::screen::Screen;
 use super::state::{Download, Fate, Navigation, Stage, State};
 use super::{Core, Tab};
 use crate::browser::network::{Network, Source, Traffic};
+use crate::browser::routes::Attached;
 use crate::browser::session::{Event, Session};
 use crate::browser::{Context, Notice};
 use crate::model::{Hitch, Probe, TabId};
@@ -41,6 +42,7 @@ struct Surroundings {
     traffic: Arc<Traffic>,
     notices: mpsc::UnboundedSender<Notice>,
     unattended: bool,
+    viewport: (u32, u32),
 }
 
 impl Context {
@@ -52,6 +54,7 @@ impl Context {
                 traffic: self.traffic().clone(),
                 notices: self.notices().clone(),
                 unattended: !self.options().headed && self.options().attach.is_none(),
+                viewport: self.options().viewport,
             };
             self.listen(move |event| tabs.take(event, &surroundings));
             self.refuse_downloads();
@@ -156,6 +159,7 @@ impl Tabs {
             session: session.clone(),
             top: top.into(),
             network,
+            screen: Screen::new(&session, surroundings.viewport, surroundings.unattended),
             notices: surroundings.notices.clone(),
             unattended: surroundings.unattended,
             state: Mutex::new(state),
