@@ -77,3 +77,21 @@ async fn a_modal_dialog_hides_the_rest() {
     driver.arms(Gesture::Look, [Probe::Visible(text("Saved"))]).await;
     driver.awaits("the dialog", |heard| heard.masks.iter().any(|it| it.text == "News")).await;
 }
+
+#[tokio::test]
+async fn words_are_found_across_the_parts_of_a_long_page() {
+    let rows: String = (1..=500).map(|n| format!("<tr><td>Item {n}<td>{n}0 <i hidden>old</i> kg")).collect();
+    let driver =
+        Driver::on(&browser().await, &format!("<p>Saved</p><table>{rows}</table>Sum <b>9</b>")).await;
+    for (words, is_shown) in [
+        ("Saved Item 1", true),
+        ("Saved Item 2", false),
+        ("2500 kg Item 251", true),
+        ("2500 kg Item 252", false),
+        ("Item 500 5000 kg Sum 9", true),
+        ("Saved*Item 400", true),
+        ("old kg Item 7", false),
+    ] {
+        assert_eq!(driver.holds(Probe::Visible(text(words))).await, is_shown, "{words}");
+    }
+}

@@ -46,9 +46,10 @@ export function visibleText(element, skip) {
  * Whether the element's visible text has the words in it.
  * @param {Element} element
  * @param {import('./words.js').Needle} needle
+ * @param {(element: Element) => boolean} [skip] Parts to leave out.
  */
-export function showsWords(element, needle) {
-  const text = markedText(element).replace(/[\ufdd0\ufdd1]/g, ' ');
+export function showsWords(element, needle, skip) {
+  const text = (skip ? gather(element, skip) : markedText(element)).replace(/[\ufdd0\ufdd1]/g, ' ');
   if (!text.includes(SEAM)) return hasWords(needle, text);
   return hasWords(needle, text.replaceAll(SEAM, '')) || hasWords(needle, text.replaceAll(SEAM, ' '));
 }
@@ -72,19 +73,13 @@ export function elementsShowing(scope, needle) {
   const found = [];
   const search = (/** @type {Element} */ element) => {
     const before = found.length;
-    // The text outside the children that were searched by themselves.
-    let rest = '';
     for (const child of element instanceof HTMLSelectElement && element.size < 2 ? [] : childrenOf(element)) {
-      if (child instanceof Text) rest += foldLetters(child.data);
-      else if (!(child instanceof Element) || NO_TEXT.has(child.localName)) continue;
-      else if (mightShowWords(child, needle)) search(child);
-      else rest += sourceText(child);
+      if (child instanceof Element && !NO_TEXT.has(child.localName) && mightShowWords(child, needle))
+        search(child);
     }
     if (found.length > before) return;
     const worthReading =
-      sourceText(element).length < SHORT ||
-      element.matches('select') ||
-      (needle.clue.test(rest) && showsWordsNearClues(element, needle));
+      sourceText(element).length < SHORT || element.matches('select') || showsWordsNearClues(element, needle);
     if (worthReading && sightOf(element) && showsWords(element, needle) && !isPartOfAWord(element, needle)) {
       found.push(element);
     }
@@ -94,11 +89,12 @@ export function elementsShowing(scope, needle) {
 }
 
 /**
- * A test for a long text that reads only the parts around the clues, and takes no heed of white space.
+ * A test that every element passes which shows the words. It reads only the parts around the clues.
  * @param {Element} element
  * @param {import('./words.js').Needle} needle
  */
-function showsWordsNearClues(element, { clue, core }) {
+function showsWordsNearClues(element, needle) {
+  const { clue, core, pieces } = needle;
   const spans = [...sourceText(element).matchAll(new RegExp(clue, 'g'))].map((hit) => ({
     from: hit.index - SHORT,
     to: hit.index + hit[0].length + SHORT,
@@ -118,8 +114,10 @@ function showsWordsNearClues(element, { clue, core }) {
     }
   };
   mark(element, 0);
+  const isFar = (/** @type {Element} */ part) => !near.has(part);
+  if (pieces.length === 1 && pieces[0] === core) return showsWords(element, needle, isFar);
   const bare = (/** @type {string} */ text) => text.replace(/\s/g, '');
-  return bare(foldLetters(visibleText(element, (part) => !near.has(part)))).includes(bare(core));
+  return bare(foldLetters(visibleText(element, isFar))).includes(bare(core));
 }
 
 /**
