@@ -43,5 +43,7 @@ pub enum Verdict {
     Allow,
     /// Let it out, and make sure that Chromium cannot send it again by itself.
     Once,
+    /// Like `Once`, as far as that costs the page none of its other requests, and needs no stand-in.
+    Guarded,
     Block,
 }

@@ -171,9 +171,13 @@ impl Driver {
         // A page may show success first, and send the request later.
         let is_deeds =
             writes && matches!(cause, Cause::Deed { .. }) || request.is_write() && self.deeds.is_in_flight();
-        // Guarding a request may cost a page its others, which one that is being left does not need.
+        // `Once` may cost a page its other requests, which one that is being left does not need.
         let is_form = writes && request.top_level && setup.settings.browser.attach.is_none();
-        if may_be_deed || is_deeds || is_form { Verdict::Once } else { Verdict::Allow }
+        match may_be_deed || is_deeds || is_form {
+            true => Verdict::Once,
+            false if writes => Verdict::Guarded,
+            false => Verdict::Allow,
+        }
     }
 
     /// Whether an address is that of some third party of the page's.

@@ -124,7 +124,7 @@ impl HttpClient {
         let (verdict, coming) = oneshot::channel();
         let _ = self.notices.send(Notice::Request { tab, request, verdict });
         match coming.await {
-            Ok(Verdict::Allow | Verdict::Once) => Ok(()),
+            Ok(Verdict::Allow | Verdict::Guarded | Verdict::Once) => Ok(()),
             Ok(Verdict::Block) | Err(_) => {
                 Err(Hitch::Failed(format!("{} {} was blocked", hop.method, hop.url)))
             }

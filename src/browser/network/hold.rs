@@ -144,8 +144,9 @@ impl Network {
             return false;
         };
         exchange.answer.get_or_insert(answer);
-        let relay = self.0.traffic.relay.as_ref().filter(|_| verdict == Verdict::Once);
-        exchange.guard = relay.and_then(|relay| relay.guard(url, writes, session.clone()));
+        let relay = self.0.traffic.relay.as_ref().filter(|_| verdict != Verdict::Allow);
+        let is_strict = verdict == Verdict::Once;
+        exchange.guard = relay.and_then(|relay| relay.guard(url, writes, is_strict, session.clone()));
         exchange.guard.is_some()
     }
 

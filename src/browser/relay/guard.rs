@@ -2,6 +2,7 @@
 
 use std::io::ErrorKind;
 use std::net::TcpStream;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -17,6 +18,9 @@ const MARGIN: Duration = Duration::from_millis(100);
 
 /// How long Chromium may take to report an answer that came just before its connection ended.
 const GRACE: Duration = Duration::from_secs(1);
+
+/// Fewer bytes than this may be no more than TLS taking its leave.
+const SHORTEST_ANSWER: usize = 100;
 
 /// Stands from just before a request is let out until it has ended.
 ///
@@ -37,6 +41,9 @@ pub(super) struct Watch {
     pub destination: Destination,
     /// Whether the request is other than a GET.
     writes: bool,
+    /// If not, one of several carriers that ends after an answer is taken to have had another request. The
+    /// answer could have been a 408.
+    is_strict: bool,
     session: Session,
     state: Mutex<State>,
     ending: SetOnce<Ending>,
@@ -67,6 +74,8 @@ pub(super) enum Step<'a> {
 pub(super) struct Link {
     browser: Mutex<Option<TcpStream>>,
     closer: OnceLock<Closer>,
+    /// The bytes that the site has sent since Chromium last wrote.
+    heard: AtomicUsize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,10 +85,11 @@ pub(super) enum Closer {
 }
 
 impl Guard {
-    pub(super) fn new(destination: Destination, writes: bool, session: Session) -> Self {
+    pub(super) fn new(destination: Destination, writes: bool, is_strict: bool, session: Session) -> Self {
         Self(Arc::new(Watch {
             destination,
             writes,
+            is_strict,
             session,
             state: Mutex::default(),
             ending: SetOnce::new(),
@@ -138,7 +148,11 @@ impl Watch {
     }
 
     fn has_lost_a_carrier(&self) -> bool {
-        self.state.lock().carriers.iter().any(|carrier| carrier.closer().is_some())
+        let carriers = &mut self.state.lock().carriers;
+        if !self.is_strict && carriers.len() > 1 {
+            carriers.retain(|carrier| !carrier.was_answered() || carrier.closer().is_none());
+        }
+        carriers.iter().any(|carrier| carrier.closer().is_some())
     }
 
     /// Waits to learn whether what is held is harmless.
@@ -176,7 +190,19 @@ impl Watch {
 impl Link {
     /// `browser` is a second handle on Chromium's end, which must not block.
     pub fn new(browser: TcpStream) -> Self {
-        Self { browser: Mutex::new(Some(browser)), closer: OnceLock::new() }
+        Self { browser: Mutex::new(Some(browser)), closer: OnceLock::new(), heard: 0.into() }
+    }
+
+    pub fn asked(&self) {
+        self.heard.store(0, Ordering::Relaxed);
+    }
+
+    pub fn heard(&self, bytes: usize) {
+        self.heard.fetch_add(bytes, Ordering::Relaxed);
+    }
+
+    fn was_answered(&self) -> bool {
+        self.heard.load(Ordering::Relaxed) >= SHORTEST_ANSWER
     }
 
     pub fn close(&self, closer: Closer) {

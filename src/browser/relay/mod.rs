@@ -13,7 +13,7 @@
 //! - Repeats on a connection that stays open, which the server asks for by saying that it has not acted:
 //!   an authentication challenge, a 421, a refused HTTP/2 stream.
 //!
-//! It errs on the safe side. If a request over TLS and HTTP/1 left together with the write, and its connection
+//! A strict guard errs on the safe side. If a request over TLS and HTTP/1 left together with the write, and its connection
 //! ends while the write is still unanswered, the page's other requests to that site fail until the write ends.
 //!
 //! An attached browser cannot be given a relay; `network::stand_in` serves there.
@@ -34,6 +34,7 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
+use tokio_util::io::InspectReader;
 use url::Url;
 
 use super::session::Session;
@@ -104,8 +105,8 @@ impl Relay {
     }
 
     /// Guards the request to `url` that is about to be let out.
-    pub fn guard(&self, url: &str, writes: bool, session: Session) -> Option<Guard> {
-        let guard = Guard::new(Destination::of(url)?, writes, session);
+    pub fn guard(&self, url: &str, writes: bool, is_strict: bool, session: Session) -> Option<Guard> {
+        let guard = Guard::new(Destination::of(url)?, writes, is_strict, session);
         let mut guards = self.shared.guards.lock();
         guards.retain(|guard| guard.strong_count() > 0);
         guards.push(Arc::downgrade(guard.watch()));
@@ -174,6 +175,7 @@ impl Shared {
                 if !self.admits(to, step).await {
                     break;
                 }
+                link.asked();
                 // A site may answer and hang up before it has read everything. Its answer still counts.
                 let _ = to_site.write_all(&chunk).await;
                 chunk.clear();
@@ -181,6 +183,7 @@ impl Shared {
             link.close(Closer::Browser);
         };
         let down = async {
+            let from_site = InspectReader::new(from_site, |bytes| link.heard(bytes.len()));
             let mut from_site = tokio::io::BufReader::with_capacity(CHUNK, from_site);
             let copied = tokio::io::copy_buf(&mut from_site, &mut to_browser).await;
             link.close(Closer::Site);

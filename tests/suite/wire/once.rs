@@ -6,13 +6,15 @@ use std::time::Duration;
 use axum::body::Body;
 use axum::response::{IntoResponse, Redirect};
 use futures::StreamExt;
-use rutter::browser::Options;
+use rutter::browser::{Options, Verdict};
 use rutter::model::Gesture;
 use tokio::sync::Notify;
 
 use super::front::{Authority, Front, Setup, hang_up};
-use super::rig::{ALLOW, ONCE, Rig, css};
+use super::rig::{ALLOW, Judge, ONCE, Rig, css};
 use crate::site::{Routes, Site, redirect, status};
+
+const GUARDED: Judge = |request| if request.is_write() { Verdict::Guarded } else { Verdict::Allow };
 
 /// Leaves several connections open, any of which Chromium could use for a repeat.
 const WARM: &str =
@@ -72,12 +74,14 @@ async fn chromium_repeats_a_write_that_is_only_allowed() {
 
 #[tokio::test]
 async fn no_kind_of_write_is_repeated() {
-    let site = dropping_site().start().await;
-    let front = Front::start(&site, Setup::default()).await;
-    let rig = Rig::start(ONCE).await;
-    let seen = times_seen(&rig, &site, &format!("http://127.0.0.1:{}", front.port), WAYS).await;
-    assert_eq!(seen, [1; WAYS.len()]);
-    assert_eq!(rig.log.answer("/form").await.status, None);
+    for judge in [ONCE, GUARDED] {
+        let site = dropping_site().start().await;
+        let front = Front::start(&site, Setup::default()).await;
+        let rig = Rig::start(judge).await;
+        let seen = times_seen(&rig, &site, &format!("http://127.0.0.1:{}", front.port), WAYS).await;
+        assert_eq!(seen, [1; WAYS.len()]);
+        assert_eq!(rig.log.answer("/form").await.status, None);
+    }
 }
 
 #[tokio::test]
@@ -179,4 +183,24 @@ async fn other_requests_go_on_beside_a_slow_write_on_a_server_that_keeps_no_conn
     }
     polled.notify_one();
     assert_eq!(site.await_notes(4).await, ["busy", "busy", "busy", "paid"]);
+}
+
+#[tokio::test]
+async fn a_guarded_write_costs_the_page_no_request_that_left_with_it() {
+    let polled = Arc::new(Notify::new());
+    let finish = polled.clone();
+    let site = Site::new()
+        .page("/", "")
+        .route_async("POST /slow", move |_| finish.clone().notified_owned())
+        .route("POST /progress", |_| ([("connection", "close")], "busy"))
+        .start()
+        .await;
+    let rig = Rig::start(GUARDED).await;
+    rig.go(&site.url).await;
+    let script = "const post = (path) => fetch(path, { method: 'POST' }).then((reply) => reply.text(), () => 'failed');
+        post('/slow');
+        return [await post('/progress'), await post('/progress'), await post('/progress')].join()";
+    assert_eq!(rig.js(script).await, "busy,busy,busy");
+    polled.notify_one();
+    assert_eq!(rig.log.answer("/slow").await.status, Some(200));
 }
