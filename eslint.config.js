@@ -9,6 +9,6 @@ export default [
   { files: ['**/*.mjs', 'eslint.config.js'], languageOptions: { globals: globals.node } },
   {
     files: ['src/browser/page/*.js'],
-    languageOptions: { globals: { rutterSend: 'readonly', UNATTENDED: 'readonly' } },
+    languageOptions: { globals: { rutterSend: 'readonly', UNATTENDED: 'readonly', ALIASED: 'readonly' } },
   },
 ];

@@ -1,7 +1,6 @@
 //! Changes the data of a context that is in use: wipes it for another run, or adds a login to it.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use futures::future::{join_all, try_join_all};
 use serde::de::IgnoredAny;
@@ -9,9 +8,6 @@ use serde_json::json;
 
 use super::{Context, Storage, Tab};
 use crate::model::Hitch;
-
-/// A page that takes longer to leave is not worth keeping.
-const LEAVING: Duration = Duration::from_secs(3);
 
 /// All that an origin can store, but for cookies and session storage.
 const STORES: &str = "local_storage,indexeddb,cache_storage,file_systems,service_workers";
@@ -22,11 +18,9 @@ impl Context {
     pub(crate) async fn wipe(&self, tab: Tab) -> Result<Option<Tab>, Hitch> {
         join_all(self.open_tabs().into_iter().filter(|other| other.core.top != tab.core.top).map(Tab::close))
             .await;
-        tab.clear_session_storage().await;
-        tab.leave().await?;
+        tab.core.make_blank(tab.clear_session_storage()).await?;
         let origins = self.traffic().storage.lock().visited();
-        let history = tab.core.session.call::<IgnoredAny>("Page.resetNavigationHistory", json!({}));
-        tokio::try_join!(tab.clear(&origins, STORES), self.clear_cookies(), async { Ok(history.await?) })?;
+        tokio::try_join!(tab.clear(&origins, STORES), self.clear_cookies())?;
         // The page may have stored something as it went.
         if self.traffic().storage.lock().forget(&tab.core.top) {
             return Ok(Some(tab));
@@ -50,28 +44,6 @@ impl Context {
 }
 
 impl Tab {
-    async fn leave(&self) -> Result<(), Hitch> {
-        let core = &self.core;
-        let moves = {
-            let mut state = core.state();
-            (state.watches, state.filled, state.popup) = Default::default();
-            state.moves
-        };
-        core.session
-            .call_within::<IgnoredAny>("Page.navigate", json!({ "url": "about:blank" }), LEAVING)
-            .await?;
-        let blank = core.until(LEAVING, |state| {
-            (state.moves > moves && state.url == "about:blank" && state.has_arrived(&core.top)).then_some(())
-        });
-        blank.await?.ok_or_else(|| core.still_loading())?;
-        // A window keeps its name from one page to the next.
-        core.session.tell("Runtime.evaluate", json!({ "expression": "name = ''" }));
-        core.network.start_over();
-        let mut state = core.state();
-        (state.effects, state.dialog_reply) = Default::default();
-        Ok(())
-    }
-
     async fn clear(&self, origins: &BTreeSet<String>, stores: &str) -> Result<(), Hitch> {
         let clear = |origin| {
             let params = json!({ "origin": origin, "storageTypes": stores });

@@ -369,6 +369,55 @@ async fn a_row_finds_nothing_of_the_row_before() {
     assert_eq!(site.notes(), [",0,0,0,2,"; 3]);
 }
 
+#[tokio::test]
+async fn the_page_of_the_row_before_does_nothing_more() {
+    let restless =
+        "const spoil = () => { localStorage.a = sessionStorage.a = name = 1; document.cookie = 'a=1' };
+        onpagehide = onbeforeunload = onvisibilitychange = spoil;
+        new MutationObserver(() => setInterval(spoil)).observe(document, { childList: true });
+        setInterval(spoil);
+        (function draw() { spoil(); requestAnimationFrame(draw) })();
+        const { port1, port2 } = new MessageChannel();
+        (port1.onmessage = () => { spoil(); setTimeout(() => port2.postMessage(0)) })();";
+    let with_worker =
+        "new Worker(URL.createObjectURL(new Blob(['setInterval(postMessage, 1, 0)']))).onmessage =
+        () => { localStorage.a = document.cookie = 'a=1'; document.body.append('Ready ') }";
+    let first = "<script>note([document.cookie, localStorage.length, sessionStorage.length, name])
+        .then(() => document.body.innerHTML = '<a href=/last>On</a>')</script><body>";
+    let go = r#"Goto("{{ site }}/"), Click(Link("On"))"#;
+    let look_first = format!(r#"Js("receipt", "return typeof spoil + location.href"), {go}"#);
+    for (last, entry, receipt) in [
+        (format!("Ready<script>{restless}</script>"), go, ",1,"),
+        (format!("Ready<script>{restless}</script>"), &look_first, ",undefinedabout:blank,"),
+        (format!("<body><script>{with_worker}</script>"), go, ",1,"),
+    ] {
+        let site = Site::new().page("/last", last).route_async("/", async move |_| {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            html(first)
+        });
+        let site = site.start().await;
+        let states = format!(
+            r#"State(name: "file", entry: [Set("receipt", "1"), {entry}], expect: Visible(Text("Ready")))"#
+        );
+        let project = project(&site, &states, "memo\na\nb\nc\n");
+        batch(&project, &site, "--jobs 1").await.done();
+        assert_eq!(site.notes(), [",0,0,"; 3]);
+        assert_eq!(results(&project).matches(receipt).count(), 3, "{}", results(&project));
+    }
+}
+
+#[tokio::test]
+async fn no_way_leads_back_to_the_page_of_the_row_before() {
+    let site = Site::new().page("/a", "<a href=/b>On</a>").page("/b", "Ready").start().await;
+    let states = r#"State(name: "file", entry: [Set("receipt", "1"), Goto("{{ site }}/a")], states: [
+        State(name: "back", for_each: ("n", "[1] if memo == 'back' else []"), entry: [Back]),
+        State(name: "on", entry: [Click(Link("On"))], expect: Visible(Text("Ready"))) ])"#;
+    let project = project(&site, states, "memo\non\nback\n");
+    batch(&project, &site, "--jobs 1").await;
+    assert!(results(&project).contains("there is no page to go back to"), "{}", results(&project));
+    assert_eq!(site.hits("/b").len(), 1);
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn a_batch_that_is_killed_goes_on_and_files_nothing_twice() {
     let forum = Forum::start(Faults::Off).await.unwrap();

@@ -53,6 +53,9 @@ async fn is_not_early() {
         <script>setTimeout(() => document.styleSheets[0].deleteRule(0), 300)</script>";
     check(&browser, by_style_sheet, [click("Go")], &["1"]).await;
 
+    let in_a_frame = "<button onclick='note(step); requestAnimationFrame(() => step++)'>Go</button><script>let step = 0</script>";
+    check(&browser, in_a_frame, [click("Go"), click("Go"), click("Go")], &["0", "1", "2"]).await;
+
     let wired_late =
         "<button id=b>Go</button><script>setTimeout(() => b.onclick = () => note(1), 300)</script>";
     check(&browser, wired_late, [click("Go")], &["1"]).await;

@@ -313,3 +313,13 @@ async fn works_the_widget_that_stands_in_for_a_select() {
     check(&browser().await, &form(widget, "face.innerText"), [select("Oman"), click("Send")], &["Oman"])
         .await;
 }
+
+#[tokio::test]
+async fn works_a_form_whose_fields_are_named_like_its_own_properties() {
+    let names = "matches contains closest parentNode parentElement firstChild nextSibling previousSibling \
+                 textContent localName shadowRoot nodeValue children id name style action";
+    let fields: String = names.split(' ').map(|name| format!("<input name={name}>")).collect();
+    let html = format!("<form onsubmit='return false'>{fields}{}</form>", form("<input id=f>", "f.value"));
+    let send = Gesture::Click(within(having(role("form"), "Entry"), text("Send")));
+    check(&browser().await, &html, [fill("Entry", "a"), send], &["a"]).await;
+}

@@ -113,3 +113,26 @@ async fn downloads_files_and_no_pages() {
     }
     assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 3);
 }
+
+#[tokio::test]
+async fn a_screenshot_has_all_that_was_never_drawn() {
+    let html = "<body style='margin: 0; height: 9000px; background: linear-gradient(#f00 50%, #00f 50%)'>";
+    let (driver, file) = (Driver::on(&browser().await, html).await, tempfile::NamedTempFile::new().unwrap());
+    assert_eq!(
+        driver.runs("return [innerWidth, innerHeight, outerWidth >= innerWidth].join()").await,
+        "1280,720,true"
+    );
+    let viewport = driver.tab.screenshot(&[]).await.unwrap();
+    driver.does(Gesture::Screenshot(file.path().into())).await;
+    for (png, expected) in
+        [(viewport, "1280,720,255,0,0"), (std::fs::read(&file).unwrap(), "1280,9000,0,0,255")]
+    {
+        let last_pixel = format!(
+            "const image = await createImageBitmap(new Blob([new Uint8Array({png:?})]));
+             const pen = new OffscreenCanvas(1, 1).getContext('2d');
+             pen.drawImage(image, 1 - image.width, 1 - image.height);
+             return [image.width, image.height, ...pen.getImageData(0, 0, 1, 1).data.slice(0, 3)].join()"
+        );
+        assert_eq!(driver.runs(&last_pixel).await, expected);
+    }
+}

@@ -37,6 +37,8 @@ struct State {
     tab: TabId,
     /// False for a service or shared worker that is watched by itself.
     has_tab: bool,
+    /// Whether a page here has ever had a worker or a socket.
+    has_side_lines: bool,
     causes: Causes,
     /// By the protocol's request id, which stays the same through redirects.
     exchanges: HashMap<String, Exchange>,
@@ -142,6 +144,7 @@ impl Network {
     pub fn enable(&self, session: &Session, source: Source) {
         self.0.traffic.set_up(session);
         self.state().has_tab |= source == Source::Tab;
+        self.state().has_side_lines |= source == Source::Worker;
         if self.state().fresh {
             session.post(SetCacheDisabledParams::new(true));
         }
@@ -199,6 +202,12 @@ impl Network {
     /// How many requests are open, event streams and beacons aside.
     pub fn open_requests(&self) -> usize {
         self.state().exchanges.values().filter(|exchange| exchange.counts).count()
+    }
+
+    /// Whether nothing from outside can still reach the page's scripts.
+    pub fn is_cut_off(&self) -> bool {
+        let state = self.state();
+        state.exchanges.is_empty() && !state.has_side_lines
     }
 
     /// How many scripts this frame's document has asked for and not yet got.

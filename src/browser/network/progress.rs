@@ -82,6 +82,10 @@ impl Network {
             "Network.responseReceivedExtraInfo" => self.answered_on_the_wire(event.decode()?),
             "Network.responseReceived" => self.responded(event.decode()?),
             "Network.loadingFinished" | "Network.loadingFailed" => self.ended(event.decode()?),
+            "Network.webSocketCreated" | "Network.webTransportCreated" => {
+                self.state().has_side_lines = true;
+                None
+            }
             "Page.frameNavigated" => self.navigated(event.decode::<Departure>()?.frame),
             "Page.frameDetached" => {
                 let Departure { frame_id, reason, .. } = event.decode()?;

@@ -18,6 +18,7 @@ import { forget } from './memo.js';
 import { pinpointAll, pinpointFrame, prove } from './pinpoint.js';
 import { read } from './read.js';
 import { record } from './record.js';
+import { retire } from './retire.js';
 import { sweep } from './scroll.js';
 import { bringUp, drawNumbers, survey } from './survey.js';
 import { revealStep } from './target.js';
@@ -51,7 +52,7 @@ const COMMANDS = {
     heard: thenLook(heard),
     traffic: thenLook(noteTraffic),
   },
-  ...{ announce, filterBox, recall, saveIfFile, takesDrop },
+  ...{ announce, filterBox, recall, retire, saveIfFile, takesDrop },
   ...{ survey, bringUp, drawNumbers },
   ...{ pinpointAll, pinpointFrame, prove, record },
   reveal: async (errand) => {

@@ -4,6 +4,8 @@
 declare function rutterSend(json: string): void;
 /** Whether no person can be using this browser, so that all real input is the host's. */
 declare const UNATTENDED: boolean;
+/** Properties of elements, each with the name that stands for it when the scripts run. */
+declare const ALIASED: [string, string][];
 /** One of the debugger's helpers. */
 declare function getEventListeners(target: EventTarget): Record<string, unknown[]>;
 

@@ -1,6 +1,6 @@
 // The flat tree: the document as it is drawn, with shadow roots entered and slots filled.
 //
-// A form's controls shadow its properties by name, so nothing here reads `children`, `id` or the like.
+// A form's controls hide its properties by name, so nothing here reads `children`, `id` or the like. See `aliases.js`.
 
 import { perLook } from './memo.js';
 

@@ -155,6 +155,7 @@ impl<'a> Job<'a> {
             return Ok(());
         }
         let (arm, top) = (self.order.arm.clone(), &self.core.top);
+        self.core.prepare_to_watch(arm.iter().map(|(_, probe)| probe)).await?;
         self.core.arm(&arm, false);
         self.sent = true;
         // A document that is on its way, or still loading, takes the watches up by itself.

@@ -42,7 +42,9 @@ struct Entry {
 
 impl Job<'_> {
     pub(super) async fn goto(&mut self, url: &str) -> Result<(), Hitch> {
-        Url::parse(url).map_err(|error| Hitch::Failed(format!("{url:?} is no address: {error}")))?;
+        let parsed =
+            Url::parse(url).map_err(|error| Hitch::Failed(format!("{url:?} is no address: {error}")))?;
+        self.core.prepare_to_load(&parsed).await?;
         let moves = self.depart(url, url.contains('#')).await?;
         let reply =
             self.core.session.call_within::<Navigated>("Page.navigate", json!({ "url": url }), UNBOUNDED);
@@ -81,6 +83,7 @@ impl Job<'_> {
     }
 
     pub(super) async fn reload(&mut self) -> Result<(), Hitch> {
+        self.core.replace_retired().await?;
         let (url, by_post) = {
             let state = self.core.state();
             (state.url.clone(), state.by_post)

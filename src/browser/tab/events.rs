@@ -72,6 +72,8 @@ impl Core {
             self.state().sessions.push(session.clone());
             session.post(page::EnableParams::default());
             session.post(runtime::EnableParams {});
+            // Nothing here reads a stack, and the page would pay for one at each error and each line that it logs.
+            session.post(runtime::SetMaxCallStackSizeToCaptureParams::new(0));
             session
                 .post(AddBindingParams { name: BINDING.into(), execution_context_name: Some(WORLD.into()) });
             for (source, world) in
@@ -214,6 +216,7 @@ impl Core {
         self.lose_document(state, &frame.id);
         state.frame(&frame.id).navigation = None;
         if frame.id == self.top {
+            self.forget_retired(state);
             state.on_error_page = frame.unreachable_url.is_some();
             let url = frame.unreachable_url.unwrap_or(frame.url + &frame.url_fragment.unwrap_or_default());
             self.moved(state, url, Some(&frame.loader_id));

@@ -1,5 +1,6 @@
 //! A tab: its frames, their documents, and the watches that live in them.
 
+mod blank;
 mod document;
 mod events;
 mod messages;
@@ -181,6 +182,7 @@ impl Core {
 
     /// The top document, once it is parsed and no other is on its way.
     pub async fn ready_document(&self, limit: Duration) -> Result<Document, Hitch> {
+        self.replace_retired().await?;
         let found = self.until(limit, |state| state.ready_document(&self.top)).await?;
         found.ok_or_else(|| self.still_loading())
     }

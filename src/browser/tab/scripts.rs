@@ -2,6 +2,9 @@
 
 use std::sync::LazyLock;
 
+use regex::Regex;
+use serde_json::json;
+
 /// The isolated world in which the scripts live, out of the page's reach.
 pub(super) const WORLD: &str = "rutter";
 /// The function through which they talk to the host.
@@ -11,18 +14,38 @@ macro_rules! modules {
     ($($name:literal)*) => { [$(include_str!(concat!("../page/", $name, ".js"))),*] };
 }
 
-/// `memo` has to come before those that make caches, and `agent`, which starts it all, last.
+/// `aliases` has to come first, `memo` before those that make caches, and `agent`, which starts it all, last.
 const MODULES: &[&str] = &modules![
-    "host" "memo" "tree" "ids" "role" "name" "words" "visibility" "text" "modal" "controls" "labels"
+    "aliases" "host" "memo" "tree" "ids" "role" "name" "words" "visibility" "text" "modal" "controls" "labels"
     "dropdown" "frames" "find" "details" "loading" "looks" "traffic" "watches" "motion" "overlay" "reach"
     "explain" "target" "filled" "guard" "aim" "readback" "edit" "read" "scroll" "lists" "conceal" "survey"
-    "pinpoint" "record" "agent"
+    "pinpoint" "record" "retire" "agent"
+];
+
+/// The properties of elements that the scripts use, and that a form's field could be named after. See `aliases.js`.
+const ALIASED: [&str; 12] = [
+    "closest",
+    "contains",
+    "firstChild",
+    "localName",
+    "matches",
+    "nextSibling",
+    "nodeValue",
+    "parentElement",
+    "parentNode",
+    "previousSibling",
+    "shadowRoot",
+    "textContent",
 ];
 
 /// The script for the isolated world.
 pub(super) fn agent(unattended: bool) -> String {
-    static JOINED: LazyLock<String> = LazyLock::new(|| join(MODULES));
-    format!("((UNATTENDED) => {})({unattended})", *JOINED)
+    static JOINED: LazyLock<String> = LazyLock::new(|| {
+        let uses = Regex::new(&format!(r"[^.]\.({})\b", ALIASED.join("|"))).expect("it is valid");
+        uses.replace_all(&join(MODULES), "${0}$$").into_owned()
+    });
+    let aliases = json!(ALIASED.map(|name| [name.into(), format!("{name}$")]));
+    format!("((UNATTENDED, ALIASED) => {})({unattended}, {aliases})", *JOINED)
 }
 
 /// The script for the page's own world.

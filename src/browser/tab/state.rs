@@ -29,6 +29,8 @@ pub(in crate::browser) struct State {
     pub on_error_page: bool,
     /// Whether the top document is the answer to a write.
     pub by_post: bool,
+    /// The address of the top document, if that has been [retired](super::blank).
+    pub(super) retired: Option<url::Url>,
     /// How often the top frame has moved, within its document or to another.
     pub moves: u64,
     pub(super) frames: HashMap<Arc<str>, Frame>,
