@@ -12,7 +12,7 @@ use url::Url;
 use super::Job;
 use crate::browser::network::Failure;
 use crate::browser::session::Fault;
-use crate::browser::tab::Evaluated;
+use crate::browser::tab::{Entry, Evaluated, History};
 use crate::model::{Aim, Hitch};
 
 /// No limit: it is the wait beside the command that has one, and leaves out the time of a held request.
@@ -25,19 +25,6 @@ struct Navigated {
     error_text: Option<String>,
     #[serde(default)]
     is_download: bool,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct History {
-    current_index: usize,
-    entries: Vec<Entry>,
-}
-
-#[derive(Deserialize)]
-struct Entry {
-    id: i64,
-    url: String,
 }
 
 impl Job<'_> {
@@ -66,13 +53,14 @@ impl Job<'_> {
         }
         let stayed = navigated.loader_id.is_none();
         self.arrive(url, moves, stayed).await?;
+        self.core.forget_old_history().await?;
         if stayed && self.order.fresh { self.reload().await } else { Ok(()) }
     }
 
     pub(super) async fn back(&mut self) -> Result<(), Hitch> {
         self.top_document().await?;
-        let History { current_index, entries } =
-            self.core.session.call("Page.getNavigationHistory", json!({})).await?;
+        self.core.forget_old_history().await?;
+        let History { current_index, entries } = self.core.history().await?;
         let earlier = current_index.checked_sub(1).and_then(|index| entries.get(index));
         let earlier = earlier.filter(|entry| entry.url != "about:blank");
         let Entry { id, url } =

@@ -10,22 +10,26 @@ use chromiumoxide::cdp::browser_protocol::emulation::SetScriptExecutionDisabledP
 use chromiumoxide::cdp::browser_protocol::page::ResetNavigationHistoryParams;
 use serde::de::IgnoredAny;
 use serde_json::json;
+use tokio::time::{Instant, sleep};
 use url::{Position, Url};
 
-use super::{Core, State};
+use super::Core;
 use crate::model::{Hitch, Probe};
 
 const BLANK: &str = "about:blank";
 
 /// A page that takes longer to leave is not worth keeping.
 const LEAVING: Duration = Duration::from_secs(3);
+const RETRY: Duration = Duration::from_millis(2);
 
 impl Core {
     /// `while_open` runs once the page has had its last word, if that can be arranged, and before it goes.
     pub async fn make_blank(&self, while_open: impl Future<Output = ()>) -> Result<(), Hitch> {
+        let newest = self.history().await?.entries.iter().map(|entry| entry.id).max();
         {
             let mut state = self.state();
             (state.watches, state.filled, state.popup) = Default::default();
+            state.old_entry = newest;
         }
         let is_retired = self.retire().await;
         while_open.await;
@@ -73,7 +77,7 @@ impl Core {
         blank.await?.ok_or_else(|| self.still_loading())?;
         // A window keeps its name from one page to the next.
         self.session.tell("Runtime.evaluate", json!({ "expression": "name = ''" }));
-        Ok(self.session.send(ResetNavigationHistoryParams {}).await.map(drop)?)
+        self.forget_old_history().await
     }
 
     /// Puts a blank page in the place of a retired one.
@@ -102,10 +106,21 @@ impl Core {
         Ok(())
     }
 
-    /// Another document has come. No way is to lead back to a retired one.
-    pub(super) fn forget_retired(&self, state: &mut State) {
-        if state.retired.take().is_some() {
+    /// Call when a navigation has ended. No way is to lead back to an earlier run's page.
+    pub async fn forget_old_history(&self) -> Result<(), Hitch> {
+        let Some(old) = self.state().old_entry else { return Ok(()) };
+        let began = Instant::now();
+        // The page tells of its new document before the browser has taken note of it, and nothing tells of that.
+        loop {
             self.session.post(ResetNavigationHistoryParams {});
+            if self.history().await?.entries.iter().all(|entry| entry.id > old) {
+                self.state().old_entry = None;
+                return Ok(());
+            }
+            if began.elapsed() > LEAVING {
+                return Err(Hitch::Failed("the browser kept an earlier run's page in its history".into()));
+            }
+            sleep(RETRY).await;
         }
     }
 }

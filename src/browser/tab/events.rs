@@ -216,7 +216,7 @@ impl Core {
         self.lose_document(state, &frame.id);
         state.frame(&frame.id).navigation = None;
         if frame.id == self.top {
-            self.forget_retired(state);
+            state.retired = None;
             state.on_error_page = frame.unreachable_url.is_some();
             let url = frame.unreachable_url.unwrap_or(frame.url + &frame.url_fragment.unwrap_or_default());
             self.moved(state, url, Some(&frame.loader_id));

@@ -18,6 +18,7 @@ use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::target::CloseTargetParams;
 use parking_lot::{Mutex, MutexGuard};
+use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::{Notify, mpsc};
 use tokio::time::{Instant, timeout};
@@ -58,6 +59,20 @@ pub(super) struct Core {
     unattended: bool,
     state: Mutex<State>,
     changed: Notify,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct History {
+    pub current_index: usize,
+    pub entries: Vec<Entry>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Entry {
+    /// A later entry has a greater one.
+    pub id: i64,
+    pub url: String,
 }
 
 impl Tab {
@@ -185,6 +200,10 @@ impl Core {
         self.replace_retired().await?;
         let found = self.until(limit, |state| state.ready_document(&self.top)).await?;
         found.ok_or_else(|| self.still_loading())
+    }
+
+    pub async fn history(&self) -> Result<History, Hitch> {
+        Ok(self.session.call("Page.getNavigationHistory", json!({})).await?)
     }
 
     pub fn still_loading(&self) -> Hitch {

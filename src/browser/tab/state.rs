@@ -31,6 +31,8 @@ pub(in crate::browser) struct State {
     pub by_post: bool,
     /// The address of the top document, if that has been [retired](super::blank).
     pub(super) retired: Option<url::Url>,
+    /// The newest entry that an earlier run has left in the history, until those are removed.
+    pub(super) old_entry: Option<i64>,
     /// How often the top frame has moved, within its document or to another.
     pub moves: u64,
     pub(super) frames: HashMap<Arc<str>, Frame>,
