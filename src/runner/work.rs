@@ -236,7 +236,7 @@ impl Work {
             endure: endure.to_vec(),
             fresh: self.verifying,
         };
-        if matches!(gesture, Gesture::Screenshot(_)) {
+        if matches!(gesture, Gesture::Screenshot(_) | Gesture::Fill(..) | Gesture::Type(..)) {
             self.desk.conceal_secrets().await;
         }
         let mut performing = std::pin::pin!(tab.perform(gesture, order));

@@ -323,3 +323,15 @@ async fn works_a_form_whose_fields_are_named_like_its_own_properties() {
     let send = Gesture::Click(within(having(role("form"), "Entry"), text("Send")));
     check(&browser().await, &html, [fill("Entry", "a"), send], &["a"]).await;
 }
+
+#[tokio::test]
+async fn tells_nothing_of_a_secret_that_its_field_has_changed() {
+    let html = form("<input id=f oninput='f.value = f.value.replace(/(....)(?=.)/g, `$1 `)'>", "f.value");
+    let driver = Driver::on(&browser().await, &html).await;
+    driver.context.conceal(vec!["493817265".into()]);
+    assert_eq!(driver.does(fill("Entry", "493817265")).await.read_back, None);
+    let survey = format!("{:?}", driver.tab.survey().await.unwrap());
+    assert!(survey.contains("Entry") && !survey.contains("4938 1726"), "{survey}");
+    driver.does(click("Send")).await;
+    driver.noted(&["4938 1726 5"]).await;
+}

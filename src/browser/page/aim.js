@@ -4,6 +4,7 @@ import {
   CHECKABLES,
   controlFor,
   FIELDS,
+  fieldsGivenSecrets,
   formAround,
   isChecked,
   isEnabled,
@@ -92,6 +93,7 @@ export async function aim(errand) {
       if (resting) return /** @type {Outcome} */ ({ is: 'hover', point: resting });
       ({ point } = reached);
     }
+    if (errand.isSecret) fieldsGivenSecrets.add(element);
     if (errand.intent !== 'drop') standGuard(errand, target, element);
     return done({
       way,

@@ -1,5 +1,6 @@
 // Blanks whatever shows a secret, for the length of a screenshot.
 
+import { fieldsGivenSecrets } from './controls.js';
 import { done } from './looks.js';
 import { childrenOf, select, shadowRoots } from './tree.js';
 
@@ -35,7 +36,13 @@ export function conceal({ secrets }) {
       const { value } = /** @type {HTMLInputElement} */ (field);
       // A field may have kept only the start of what it was given.
       const isStart = value.length >= 3 && forms.some((form) => form.startsWith(bare(value)));
-      if (isStart || tells(value) || tells(field.getAttribute('placeholder')) || tells(field.textContent))
+      if (
+        isStart ||
+        fieldsGivenSecrets.has(field) ||
+        tells(value) ||
+        tells(field.getAttribute('placeholder')) ||
+        tells(field.textContent)
+      )
         telling.push(field);
     }
   }

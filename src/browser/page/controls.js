@@ -135,12 +135,17 @@ export function formAround(element) {
     ]);
 }
 
+/** A field may cut or reformat a secret, which is then no longer recognised. @type {WeakSet<Element>} */
+export const fieldsGivenSecrets = new WeakSet();
+
 /**
- * Whether the field shows dots in place of its text.
+ * Whether the field's text is not to be told: it shows dots in its place, or was given a secret.
  * @param {Element} field
  */
 export function isMasked(field) {
   return (
-    field.matches('[type=password]') || styleOf(field).getPropertyValue('-webkit-text-security') !== 'none'
+    fieldsGivenSecrets.has(field) ||
+    field.matches('[type=password]') ||
+    styleOf(field).getPropertyValue('-webkit-text-security') !== 'none'
   );
 }

@@ -96,6 +96,7 @@ type AimErrand = Errand & {
   intent: Intent;
   option: Pattern | null;
   withForm: boolean;
+  isSecret: boolean;
   refill: boolean;
   hovered: boolean;
   swallowed: number;

@@ -62,6 +62,8 @@ pub(super) struct Quest {
     pub locator: Value,
     pub intent: Intent,
     pub option: Option<Pattern>,
+    /// Whether a secret is to go into it.
+    pub is_secret: bool,
     /// Whether fields that the page has wiped are filled again first.
     pub refill: bool,
     /// The document to search in, if not the top one with all its frames.
@@ -109,6 +111,7 @@ impl Job<'_> {
             locator: json!(locator),
             intent,
             option: None,
+            is_secret: false,
             refill: false,
             within: None,
             began: Instant::now(),
@@ -348,6 +351,7 @@ impl Job<'_> {
             "intent": quest.intent,
             "option": quest.option,
             "withForm": self.order.with_form,
+            "isSecret": quest.is_secret,
             "refill": quest.refill,
             "hovered": quest.hovered,
             "swallowed": quest.swallowed,

@@ -34,6 +34,7 @@ impl Job<'_> {
             _ => unreachable!("only gestures that edit a control come here"),
         };
         let mut quest = self.quest(locator, intent);
+        quest.is_secret = self.tab.context.tabs().secrets.lock().iter().any(|secret| text.contains(secret));
         if let Gesture::Select(_, option) = gesture {
             quest.option = Some(option.clone());
         }
@@ -70,8 +71,7 @@ impl Job<'_> {
         });
         state.filled = filled;
         // A mask may have made of a secret something that is no longer recognised as one.
-        let secret = self.tab.context.tabs().secrets.lock().iter().any(|secret| text.contains(secret));
-        Ok(held.filter(|_| !secret))
+        Ok(held.filter(|_| !quest.is_secret))
     }
 
     /// Works the control in the way that the page asks for. `None` if nothing landed.

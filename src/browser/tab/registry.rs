@@ -85,7 +85,7 @@ impl Context {
         self.tabs().all().into_iter().map(|core| Tab { context: self.clone(), core }).collect()
     }
 
-    /// Has `Gesture::Screenshot` blank whatever shows one of these.
+    /// Has `Gesture::Screenshot` blank whatever shows one of these, and keeps a field that is given one from telling it.
     pub fn conceal(&self, secrets: Vec<String>) {
         *self.tabs().secrets.lock() = secrets;
     }
