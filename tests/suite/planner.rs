@@ -235,7 +235,7 @@ async fn the_outline_has_frames_shadow_roots_and_states_and_no_secret() {
     let question = questions(&site).pop().unwrap();
     insta::assert_snapshot!(question[question.find("[1]").unwrap()..], @r#"
     [1] heading "Keys"
-    [2] textbox "Key" = "[secret key]"
+    [2] textbox "Key" (password) (filled)
     [3] text "Using [secret key]"
     [4] checkbox "Keep" (checked)
     [5] combobox "Port" = "Oslo" options: "Oslo", "Bergen"
